@@ -1,0 +1,1 @@
+//! The adapter for the Chat Completions API and its dialects.

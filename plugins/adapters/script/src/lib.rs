@@ -1,0 +1,1 @@
+//! An adapter that plays a fixed conversation in place of a model.

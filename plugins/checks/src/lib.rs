@@ -1,0 +1,1 @@
+//! The invariant checks of Oda's own parts.

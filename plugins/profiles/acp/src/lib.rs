@@ -1,0 +1,1 @@
+//! The profile that speaks the Agent Client Protocol.

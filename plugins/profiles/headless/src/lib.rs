@@ -1,0 +1,1 @@
+//! The profile that answers one task and exits.

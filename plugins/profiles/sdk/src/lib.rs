@@ -1,0 +1,1 @@
+//! The profiles that speak the SDK protocol.

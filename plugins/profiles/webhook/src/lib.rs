@@ -1,0 +1,1 @@
+//! The profile that turns GitHub deliveries into chats.

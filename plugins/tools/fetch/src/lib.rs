@@ -1,0 +1,1 @@
+//! A tool that reads a web page as text.
