@@ -1,3 +1,6 @@
 //! End-to-end tests: each one starts the real binary, and only the model is a mock.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test and its helpers fail")]
+
+mod providers;
+mod survival;

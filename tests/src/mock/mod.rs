@@ -11,6 +11,8 @@ mod reply;
 mod request;
 mod rules;
 mod server;
+#[cfg(test)]
+mod tests;
 mod view;
 mod wire;
 

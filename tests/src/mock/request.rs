@@ -149,6 +149,11 @@ impl Request {
         self.fresh().iter().any(|message| message.text.contains(text))
     }
 
+    /// Whether compaction is asking for a summary, rather than the agent for its next step.
+    pub fn asks_for_summary(&self) -> bool {
+        self.tools.is_empty()
+    }
+
     /// The request's size as the mock counts it: four bytes of content to a token.
     pub fn tokens(&self) -> usize {
         let tools = self.tools.iter().map(|tool| tool.name.len() + tool.description.len() + json_size(&tool.schema));
