@@ -15,7 +15,9 @@
 
 pub mod adapter;
 pub mod check;
+pub mod jsonrpc;
 pub mod profile;
+pub mod sse;
 pub mod tool;
 
 #[doc(hidden)]
