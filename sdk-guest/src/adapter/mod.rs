@@ -1,29 +1,65 @@
 //! The `adapter` world: translate between Oda's messages and one provider's wire format.
+//!
+//! An [`Adapter`] says only what is particular to its format: where a request goes ([`Endpoint`]), how a
+//! [`Turn`] of the conversation is written, and what an [`Event`] of the stream adds to the [`Reply`]. This
+//! crate does the rest. It frames the stream, classifies failures, cleans up the history, keeps signatures from
+//! other models, and encodes each message only once.
 
-use std::marker::PhantomData;
+mod body;
+mod conventions;
+mod driver;
+mod endpoint;
+mod failure;
+mod replay;
+mod reply;
+mod response;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
+mod turn;
+mod wire;
 
+pub use conventions::{GEMINI_STAND_IN, cache_key, is_off, thinking_budget};
+pub use driver::Glue;
+pub use endpoint::Endpoint;
+pub use failure::stream_failure;
+use oda_events::Failure;
 pub use oda_events::adapter::{AdapterSettings, Outcome};
-use oda_events::{Failure, Message, code, to_json};
-pub use wit::{Block, BlockKind, Callee, Piece, Plan, Request};
+pub use reply::{BlockId, Draft, Reply, Stop};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+pub use turn::{Answer, Call, Content, Input, Part, ToolResult, Turn, data_url, portable_id};
+pub use wire::{First, Text};
+pub use wit::BlockKind;
 
-use crate::bindings::{Slot, adapter::exports::oda::plugin::model_api as wit};
+use crate::bindings::adapter::exports::oda::plugin::model_api as wit;
+pub use crate::sse::{Event, Framing};
 
-/// A model adapter. A value serves one conversation; the methods are called in the order listed.
-pub trait Adapter: Sized + 'static {
-    /// An error says which of the operator's options is wrong.
-    fn configure(settings: AdapterSettings) -> Result<Self, String>;
+/// A model adapter. Its value is read from the operator's `options`, so give it
+/// `#[serde(default, deny_unknown_fields)]`, and a wrong option is refused by name.
+pub trait Adapter: DeserializeOwned + 'static {
+    /// The name of the wire format. It labels [replay data](Draft::replay), which no other format is shown.
+    const FORMAT: &'static str;
 
-    /// Keeps the first `keep` messages, appends `append`, and plans the next reply.
-    fn prepare(&mut self, keep: usize, append: Vec<Message>) -> Plan;
+    /// How responses are split into events.
+    const FRAMING: Framing = Framing::Events;
 
-    /// Starts an attempt: forget any earlier response.
-    fn respond(&mut self, status: u16, headers: Vec<(String, String)>);
+    /// What [`decode`](Self::decode) remembers between the events of one response.
+    type State: Default;
 
-    /// Takes the next bytes of the response.
-    fn decode(&mut self, bytes: &[u8]) -> Vec<Piece>;
+    /// Describes the conversation's requests, all but their messages. It is called once. An error says which
+    /// setting is wrong and how to mend it.
+    fn endpoint(&self, settings: &AdapterSettings) -> Result<Endpoint, String>;
 
-    /// The response ended without an outcome so far. The pieces must end with one.
-    fn finish(&mut self) -> Vec<Piece>;
+    /// Writes one turn as items of the request's list of messages. A [local](Endpoint::local) endpoint needs none.
+    fn encode(&self, _turn: Turn<'_>) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// Adds one event of a successful response to `reply`. A response that ends before [`Reply::stop`] has been
+    /// called is a failure. A [local](Endpoint::local) endpoint gets no events.
+    fn decode(&self, _state: &mut Self::State, _event: Event<'_>, _reply: &mut Reply) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 /// Exports an [`Adapter`](crate::adapter::Adapter) from the component.
@@ -32,43 +68,4 @@ macro_rules! export_adapter {
     ($adapter:ty) => {
         $crate::export_world!(adapter, export_adapter_bindings, $adapter);
     };
-}
-
-#[doc(hidden)]
-pub struct Glue<A>(PhantomData<A>);
-
-thread_local!(static STATE: Slot = const { Slot::new() });
-
-fn adapter<A: Adapter, R>(act: impl FnOnce(&mut A) -> R) -> R {
-    STATE.with(|slot| slot.with(act))
-}
-
-impl<A: Adapter> wit::Guest for Glue<A> {
-    fn configure(settings: String) -> Result<(), String> {
-        let adapter = A::configure(serde_json::from_str(&settings).map_err(|error| error.to_string())?)?;
-        STATE.with(|slot| slot.set(adapter));
-        Ok(())
-    }
-
-    fn prepare(keep: u32, append: Vec<String>) -> Plan {
-        match append.iter().map(|json| serde_json::from_str(json)).collect() {
-            Ok(messages) => adapter(|adapter: &mut A| adapter.prepare(keep as usize, messages)),
-            Err(error) => {
-                let outcome = Outcome::from(Failure::new(code::UNSUPPORTED_CONTENT, error));
-                Plan::Answer(vec![Piece::Outcome(to_json(&outcome))])
-            }
-        }
-    }
-
-    fn respond(status: u16, headers: Vec<(String, String)>) {
-        adapter(|adapter: &mut A| adapter.respond(status, headers));
-    }
-
-    fn decode(bytes: Vec<u8>) -> Vec<Piece> {
-        adapter(|adapter: &mut A| adapter.decode(&bytes))
-    }
-
-    fn finish() -> Vec<Piece> {
-        adapter(A::finish)
-    }
 }
