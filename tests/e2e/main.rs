@@ -2,5 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test and its helpers fail")]
 
+mod acp;
 mod providers;
+mod sdk;
+mod subagents;
 mod survival;

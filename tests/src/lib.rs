@@ -14,6 +14,7 @@
 mod client;
 mod events;
 mod fixture;
+mod manual;
 mod mock;
 mod output;
 pub mod probe;
@@ -25,6 +26,7 @@ mod wait;
 pub use client::Client;
 pub use events::{Events, ToolResult};
 pub use fixture::{Fixture, KEY_VARIABLE, MODEL, PROVIDER, ROUTE};
+pub use manual::examples;
 pub use mock::{Api, Call, Finish, Gate, Image, KEY, Message, Mock, Reply, Request, Role, Thought, Tool};
 pub use output::Output;
 pub use process::Process;

@@ -1,0 +1,88 @@
+//! What stops a parent stops its children, and leaves sessions that can be continued.
+
+use oda_tests::{Fixture, Receipt, Reply, SESSION, Sdk, Signal, probe, wait_for, wait_until};
+use serde_json::json;
+
+use super::{GOAL, delegate, next_child, outcomes, script_child, script_parent, verify_all};
+
+/// Starts two children that each run a long command, and waits until the parent has nothing to do but wait.
+/// Returns the receipt and the commands' processes.
+fn busy_family<'a>(oda: &'a Fixture) -> (Sdk<'a>, Receipt, Vec<u32>) {
+    script_parent(oda, delegate(&["Task A"; 2]));
+    script_child(oda, "Task A", vec![Reply::call("bash", json!({"command": "sleep 600", "timeoutMs": 600_000})); 2]);
+    let mut sdk = oda.sdk();
+    let receipt = sdk.send_prompt(SESSION, GOAL);
+    sdk.wait_for_event(SESSION, "turn/end");
+    let commands = wait_for("both commands", || {
+        let found: Vec<u32> =
+            oda.processes().into_iter().filter(|pid| probe::command_line(*pid) == "sleep 600").collect();
+        (found.len() == 2).then_some(found)
+    });
+    (sdk, receipt, commands)
+}
+
+#[test]
+fn cancelling_the_parent_ends_its_children_and_their_processes_and_starts_no_turn() {
+    let oda = Fixture::new();
+    let (mut sdk, receipt, commands) = busy_family(&oda);
+    let requests = oda.mock.requests().len();
+    sdk.call("session/cancel", json!({"sessionId": SESSION}));
+    sdk.wait_idle(&receipt);
+    assert!(!commands.into_iter().any(probe::is_alive));
+    assert_eq!(outcomes(&mut sdk), ["error aborted"; 2]);
+    assert_eq!(*oda.log(&next_child(&mut sdk)).reason(), json!({"kind": "aborted", "reason": {"kind": "parent"}}));
+    assert_eq!(oda.mock.requests().len(), requests);
+
+    assert_eq!(sdk.prompt(SESSION, "Go on").answer(), "Noted.");
+    sdk.shutdown();
+    verify_all(&oda);
+}
+
+#[test]
+fn closing_the_parent_ends_them_too() {
+    let oda = Fixture::new();
+    let (mut sdk, receipt, commands) = busy_family(&oda);
+    sdk.call("session/close", json!({"sessionId": SESSION}));
+    assert!(!commands.into_iter().any(probe::is_alive));
+    sdk.wait_idle(&receipt);
+    assert_eq!(outcomes(&mut sdk), ["error aborted"; 2]);
+    verify_all(&oda);
+}
+
+#[test]
+fn a_background_job_of_a_child_ends_with_the_parent() {
+    let oda = Fixture::new();
+    script_parent(&oda, delegate(&["Task A"]));
+    let job = Reply::call("bash", json!({"command": "sleep 600", "run_in_background": true}));
+    script_child(&oda, "Task A", [job, Reply::text("Started.")]);
+    let mut sdk = oda.sdk();
+    sdk.prompt(SESSION, GOAL);
+    sdk.call("session/close", json!({"sessionId": SESSION}));
+    assert!(!oda.processes().into_iter().any(|pid| probe::command_line(pid).contains("sleep 600")));
+}
+
+#[test]
+fn a_crash_during_a_child_leaves_sessions_that_verify_and_a_parent_that_goes_on() {
+    let oda = Fixture::new();
+    let (sdk, ..) = busy_family(&oda);
+    sdk.signal(Signal::KILL);
+    wait_until("every process to end", || oda.processes().is_empty());
+    verify_all(&oda);
+
+    let mut sdk = oda.sdk();
+    assert_eq!(sdk.prompt(SESSION, "Go on").answer(), "Noted.");
+    assert!(!sdk.tool("list_agents", json!({})).ok().contains("running"));
+    sdk.shutdown();
+    verify_all(&oda);
+}
+
+#[test]
+fn children_spend_the_budget_of_the_run() {
+    let oda = Fixture::new();
+    script_parent(&oda, delegate(&["Task A"]));
+    script_child(&oda, "Task A", vec![Reply::call("job_list", json!({})); 20]);
+    let session = oda.run(&["run", "--max-steps", "6", GOAL]).failure().says("BUDGET").session_id();
+    assert_eq!(oda.mock.requests().len(), 6);
+    verify_all(&oda);
+    assert_eq!(oda.run(&["run", "--session-id", &session, "Go on"]).success().stdout, "Noted.\n");
+}
