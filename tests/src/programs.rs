@@ -46,6 +46,11 @@ pub fn python_bin(name: &str) -> PathBuf {
     installed(&format!("python/bin/{name}"))
 }
 
+/// A folder with the wheels that the Office skill needs.
+pub fn wheels() -> PathBuf {
+    installed("wheels")
+}
+
 /// The caller's `PATH`, with the installed Python, Node.js and PowerShell ahead of it.
 pub fn path() -> OsString {
     let inherited = env::var_os("PATH").unwrap_or_default();

@@ -151,7 +151,7 @@ impl Request {
 
     /// Whether compaction is asking for a summary, rather than the agent for its next step.
     pub fn asks_for_summary(&self) -> bool {
-        self.tools.is_empty()
+        self.system.starts_with("You summarise")
     }
 
     /// The request's size as the mock counts it: four bytes of content to a token.
