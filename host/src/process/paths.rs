@@ -1,0 +1,43 @@
+//! Following symlinks in paths that need not exist.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+/// As many symlinks as the kernel follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Where an absolute path leads once every symlink is followed, dangling ones too. Its end need not exist.
+pub fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    walk(path, &mut resolved, &mut Vec::new());
+    resolved
+}
+
+/// Each symlink that an absolute path passes through, then where it leads. Replacing any of them
+/// changes what the path names.
+pub fn links_and_target(path: &Path) -> Vec<PathBuf> {
+    let (mut resolved, mut places) = (PathBuf::new(), Vec::new());
+    walk(path, &mut resolved, &mut places);
+    places.push(resolved);
+    places
+}
+
+fn walk(path: &Path, resolved: &mut PathBuf, links: &mut Vec<PathBuf>) {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            Component::Prefix(_) | Component::RootDir => resolved.push(component),
+            Component::Normal(name) => {
+                resolved.push(name);
+                if let (true, Ok(target)) = (links.len() < MAX_LINKS, fs::read_link(&resolved)) {
+                    links.push(resolved.clone());
+                    resolved.pop();
+                    walk(&target, resolved, links);
+                }
+            }
+        }
+    }
+}
