@@ -13,6 +13,7 @@ mod failure;
 mod replay;
 mod reply;
 mod response;
+mod run;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 mod turn;
@@ -25,6 +26,7 @@ pub use failure::stream_failure;
 use oda_events::Failure;
 pub use oda_events::adapter::{AdapterSettings, Outcome};
 pub use reply::{BlockId, Draft, Reply, Stop};
+pub use run::Run;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use turn::{Answer, Call, Content, Input, Part, ToolResult, Turn, data_url, portable_id};

@@ -1,7 +1,7 @@
 //! Reads streams, as loosely as the servers that speak this format write them.
 
 use oda_guest::{
-    adapter::{BlockId, BlockKind, Event, First, Reply, Stop, Text, stream_failure},
+    adapter::{BlockId, BlockKind, Event, First, Reply, Run, Stop, Text, stream_failure},
     events::{Failure, Usage, code},
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 #[derive(Default)]
 pub(crate) struct Stream {
+    run: Run,
     /// Each call, with the index that its fragments carry.
     calls: Vec<(Option<u64>, BlockId)>,
     /// The reasoning came as `reasoning`, not as `reasoning_content`.
@@ -19,6 +20,9 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn handle(&mut self, event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+        if self.run.extend(event, reply) {
+            return Ok(());
+        }
         if event.data.trim_end() == "[DONE]" {
             reply.finish();
             return Ok(());
@@ -32,7 +36,7 @@ impl Stream {
             return Err(stream_failure(event.data));
         }
         if let Some(delta) = choice.delta {
-            self.add(delta, reply)?;
+            self.add(event, delta, reply)?;
         }
         match &*choice.finish_reason {
             "" => return Ok(()),
@@ -45,11 +49,12 @@ impl Stream {
             }
             _ => reply.stop(Stop::Complete),
         }
+        self.run = Run::default();
         self.note_reasoning(reply);
         Ok(())
     }
 
-    fn add(&mut self, delta: Delta<'_>, reply: &mut Reply) -> Result<(), Failure> {
+    fn add(&mut self, event: Event<'_>, delta: Delta<'_>, reply: &mut Reply) -> Result<(), Failure> {
         if !delta.refusal.is_empty() {
             return Err(Failure::new(code::REFUSAL, "the model refused to answer"));
         }
@@ -61,6 +66,9 @@ impl Stream {
             reply.reasoning(&delta.reasoning_content);
         }
         reply.text(&delta.content);
+        if let Some((kind, text)) = delta.only_text() {
+            self.run.start(event, text, reply.current(kind));
+        }
         delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
         delta.tool_calls.into_iter().flatten().for_each(|fragment| self.add_fragment(fragment, reply));
         Ok(())
@@ -152,6 +160,23 @@ struct Delta<'a> {
     refusal: Text<'a>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
     tool_calls: Option<Vec<Fragment<'a>>>,
+}
+
+impl<'a> Delta<'a> {
+    /// The one field that has text, if the delta holds nothing else.
+    fn only_text(&self) -> Option<(BlockKind, &Text<'a>)> {
+        if self.reasoning_details.iter().flatten().next().is_some() || self.tool_calls.iter().flatten().next().is_some()
+        {
+            return None;
+        }
+        match (&*self.content, &*self.reasoning_content, &*self.reasoning) {
+            ("", "", "") => None,
+            (_, "", "") => Some((BlockKind::Text, &self.content)),
+            ("", _, "") => Some((BlockKind::Reasoning, &self.reasoning_content)),
+            ("", "", _) => Some((BlockKind::Reasoning, &self.reasoning)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Deserialize)]

@@ -254,3 +254,27 @@ fn heartbeats_and_half_characters_do_not_end_a_reply() {
     trial.step(&(start.to_owned() + &reply(&[])));
     assert!(trial.history[1].text().starts_with("a\u{fffd}"));
 }
+
+#[test]
+fn a_run_of_like_events_reads_as_each_would_alone() {
+    let deltas = [
+        json!({"content": "a"}),
+        json!({"content": "\"\\\n内"}),
+        json!({"content": null}),
+        json!({"content": "b", "reasoning": "c"}),
+        json!({"content": "d", "reasoning": "c"}),
+        json!({"reasoning": "e"}),
+        json!({"reasoning": ""}),
+        json!({"reasoning": "f", "reasoning_details": [{"text": "f"}]}),
+        json!({"content": "g", "tool_calls": [{"function": {"name": "bash"}}]}),
+    ];
+    for (first, second) in deltas.iter().flat_map(|first| deltas.iter().map(move |second| (first, second))) {
+        // Numbering the events keeps any two from forming a run.
+        let [alike, numbered] = [0, 1].map(|step| {
+            let chunk = |(number, delta)| json!({"id": number * step, "choices": [{"delta": delta}]});
+            let body = stream((0..).zip([first, second, second, first]).map(chunk)) + &reply(&[]);
+            trial(json!({})).decode(200, [body.as_bytes()])
+        });
+        assert_eq!(alike, numbered, "{first} then {second}");
+    }
+}

@@ -6,7 +6,7 @@ mod stream;
 mod tests;
 
 use oda_guest::{
-    adapter::{Adapter, AdapterSettings, Endpoint, Event, Reply, Turn},
+    adapter::{Adapter, AdapterSettings, Endpoint, Event, Reply, Run, Turn},
     events::Failure,
 };
 use serde::Deserialize;
@@ -35,7 +35,7 @@ enum Thinking {
 
 impl Adapter for Gemini {
     const FORMAT: &str = "gemini";
-    type State = ();
+    type State = Run;
 
     fn endpoint(&self, settings: &AdapterSettings) -> Result<Endpoint, String> {
         let (path, body) = (request::path(&settings.model), request::body(self.thinking, settings)?);
@@ -46,8 +46,8 @@ impl Adapter for Gemini {
         request::contents(turn)
     }
 
-    fn decode(&self, (): &mut (), event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
-        stream::handle(event, reply)
+    fn decode(&self, run: &mut Run, event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+        stream::handle(run, event, reply)
     }
 }
 

@@ -1,13 +1,16 @@
 //! Reads streams. Each event is a whole response that holds the parts that are new.
 
 use oda_guest::{
-    adapter::{BlockKind, Event, First, Reply, Stop, Text, stream_failure},
+    adapter::{BlockId, BlockKind, Event, First, Reply, Run, Stop, Text, stream_failure},
     events::{Failure, Usage, code},
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-pub(crate) fn handle(event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+pub(crate) fn handle(run: &mut Run, event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+    if run.extend(event, reply) {
+        return Ok(());
+    }
     let Some(response) = event.known_json::<(), Response<'_>>()? else { return Ok(()) };
     if response.error.is_some() {
         return Err(stream_failure(event.data));
@@ -18,8 +21,13 @@ pub(crate) fn handle(event: Event<'_>, reply: &mut Reply) -> Result<(), Failure>
         return Err(Failure::new(code::REFUSAL, format_args!("the provider blocked the prompt: {reason}")));
     }
     let Some(candidate) = response.candidates.0 else { return Ok(()) };
-    for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
-        add(part, reply);
+    let parts = candidate.content.and_then(|content| content.parts).unwrap_or_default();
+    for part in &parts {
+        let block = add(part, reply);
+        let is_only_text = parts.len() == 1 && part.function_call.is_none() && part.thought_signature.is_empty();
+        if let Some(block) = block.filter(|_| is_only_text) {
+            run.start(event, &part.text, block);
+        }
     }
     if let Some(stop) = stop(&candidate.finish_reason)? {
         reply.stop(stop);
@@ -31,10 +39,10 @@ pub(crate) fn handle(event: Event<'_>, reply: &mut Reply) -> Result<(), Failure>
     Ok(())
 }
 
-fn add(part: Part<'_>, reply: &mut Reply) {
-    let block = match part.function_call {
+fn add(part: &Part<'_>, reply: &mut Reply) -> Option<BlockId> {
+    let block = match &part.function_call {
         Some(call) => reply.call(&call.id, &call.name, call.args.map_or("{}", RawValue::get)),
-        None if part.text.is_empty() && part.thought_signature.is_empty() => return,
+        None if part.text.is_empty() && part.thought_signature.is_empty() => return None,
         None => {
             let block = reply.current(if part.thought == Some(true) { BlockKind::Reasoning } else { BlockKind::Text });
             reply.append(block, &part.text);
@@ -44,6 +52,7 @@ fn add(part: Part<'_>, reply: &mut Reply) {
     if !part.thought_signature.is_empty() {
         reply.block(block).replay = Some((*part.thought_signature).into());
     }
+    Some(block)
 }
 
 fn stop(reason: &str) -> Result<Option<Stop>, Failure> {

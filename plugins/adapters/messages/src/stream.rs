@@ -1,7 +1,7 @@
 //! Reads streams.
 
 use oda_guest::{
-    adapter::{BlockId, BlockKind, Event, Reply, Stop, Text, stream_failure},
+    adapter::{BlockId, BlockKind, Event, Reply, Run, Stop, Text, stream_failure},
     events::{Failure, Usage, code, to_json},
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 #[derive(Default)]
 pub(crate) struct Stream {
+    run: Run,
     blocks: Vec<Open>,
     counts: Counts,
     is_cut_off: bool,
@@ -23,6 +24,9 @@ struct Open {
 
 impl Stream {
     pub(crate) fn handle(&mut self, event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+        if self.run.extend(event, reply) {
+            return Ok(());
+        }
         let Some(wire) = event.known_json::<Kind, Wire<'_>>()? else { return Ok(()) };
         if wire.error.is_some() {
             return Err(stream_failure(event.data));
@@ -31,7 +35,7 @@ impl Stream {
         match wire.kind {
             Some(Kind::MessageStart) => self.count(wire.message.and_then(|message| message.usage), reply),
             Some(Kind::ContentBlockStart) => self.start(wire.index, *wire.content_block.unwrap_or_default(), reply),
-            Some(Kind::ContentBlockDelta) => self.add(wire.index, &delta, reply),
+            Some(Kind::ContentBlockDelta) => self.add(event, wire.index, &delta, reply),
             Some(Kind::ContentBlockStop) => self.close(wire.index, reply),
             Some(Kind::MessageDelta) => {
                 self.count(wire.usage, reply);
@@ -63,15 +67,18 @@ impl Stream {
         self.blocks.push(Open { index, block, input: start.input.unwrap_or_default() });
     }
 
-    fn add(&self, index: u64, delta: &Delta<'_>, reply: &mut Reply) {
+    fn add(&mut self, event: Event<'_>, index: u64, delta: &Delta<'_>, reply: &mut Reply) {
         let Some(&Open { block, .. }) = self.find(index) else { return };
-        match reply.block(block).kind() {
-            BlockKind::Text => reply.append(block, &delta.text),
-            BlockKind::ToolCall => reply.append(block, &delta.partial_json),
-            BlockKind::Reasoning => {
-                reply.append(block, &delta.thinking);
-                sign(block, &delta.signature, reply);
-            }
+        let text = match reply.block(block).kind() {
+            BlockKind::Text => &delta.text,
+            BlockKind::ToolCall => &delta.partial_json,
+            BlockKind::Reasoning => &delta.thinking,
+        };
+        reply.append(block, text);
+        if delta.signature.is_empty() {
+            self.run.start(event, text, block);
+        } else {
+            sign(block, &delta.signature, reply);
         }
     }
 

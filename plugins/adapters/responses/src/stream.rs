@@ -1,7 +1,7 @@
 //! Reads streams.
 
 use oda_guest::{
-    adapter::{BlockId, BlockKind, Event, Reply, Stop, Text, stream_failure},
+    adapter::{BlockId, BlockKind, Event, Reply, Run, Stop, Text, stream_failure},
     events::{Failure, Usage, code},
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 #[derive(Default)]
 pub(crate) struct Stream {
+    run: Run,
     items: Vec<Item>,
 }
 
@@ -23,6 +24,9 @@ struct Item {
 
 impl Stream {
     pub(crate) fn handle(&mut self, event: Event<'_>, reply: &mut Reply) -> Result<(), Failure> {
+        if self.run.extend(event, reply) {
+            return Ok(());
+        }
         let Some(wire) = event.known_json::<Kind, Wire<'_>>()? else { return Ok(()) };
         let response = wire.response.map(|response| *response).unwrap_or_default();
         reply.usage = response.usage.as_ref().and_then(Counts::read).or(reply.usage);
@@ -30,15 +34,19 @@ impl Stream {
             return Err(stream_failure(event.data));
         }
         let item = wire.item.map(|item| *item).unwrap_or_default();
-        let mut append = |kind: BlockKind, text: &str| {
+        let mut append = |kind: BlockKind, text: &Text<'_>| {
             let block = self.find(wire.output_index, &wire.item_id, kind, reply).block;
             reply.append(block, text);
+            self.run.start(event, text, block);
         };
         match wire.kind {
             Some(Kind::TextDelta) => append(BlockKind::Text, &wire.delta),
             Some(Kind::ArgumentsDelta) => append(BlockKind::ToolCall, &wire.delta),
             Some(Kind::ReasoningDelta) => append(BlockKind::Reasoning, &wire.delta),
-            Some(Kind::SummaryAdded) if wire.summary_index > Some(0) => append(BlockKind::Reasoning, PARAGRAPH),
+            Some(Kind::SummaryAdded) if wire.summary_index > Some(0) => {
+                let block = self.find(wire.output_index, &wire.item_id, BlockKind::Reasoning, reply).block;
+                reply.append(block, PARAGRAPH);
+            }
             Some(Kind::ItemAdded) => drop(self.describe(wire.output_index, &item, reply)),
             Some(Kind::ItemDone) => self.complete(wire.output_index, item, reply)?,
             Some(kind @ (Kind::Completed | Kind::Incomplete)) => {
