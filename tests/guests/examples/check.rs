@@ -1,0 +1,3 @@
+//! The test check on its own.
+
+oda_guest::export_check!(oda_test_guests::Obedient);
