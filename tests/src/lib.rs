@@ -14,6 +14,7 @@
 mod client;
 mod events;
 mod fixture;
+mod guests;
 mod manual;
 mod mock;
 mod output;
@@ -26,8 +27,9 @@ mod wait;
 pub use client::Client;
 pub use events::{Events, ToolResult};
 pub use fixture::{Fixture, KEY_VARIABLE, MODEL, PROVIDER, ROUTE};
+pub use guests::{build_components, guest};
 pub use manual::examples;
-pub use mock::{Api, Call, Finish, Gate, Image, KEY, Message, Mock, Reply, Request, Role, Thought, Tool};
+pub use mock::{Api, Call, Exchange, FastMock, Finish, Gate, Image, KEY, Message, Mock, Reply, Request, Role, Thought, Tool};
 pub use output::Output;
 pub use process::Process;
 pub use programs::repository;

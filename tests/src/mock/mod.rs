@@ -4,6 +4,7 @@
 //! `replay`), and answered with the next scripted [`Reply`] in that API's own stream format (`wire`).
 
 mod api;
+mod fast;
 mod gate;
 mod http;
 mod replay;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::{mem, thread};
 
 pub use api::Api;
+pub use fast::{Exchange, FastMock};
 pub use gate::Gate;
 pub use reply::{Finish, Reply};
 pub use request::{Call, Image, Message, Request, Role, Thought, Tool};
