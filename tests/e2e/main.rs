@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test and its helpers fail")]
 
 mod acp;
+mod clients;
 mod providers;
 mod sdk;
 mod subagents;
