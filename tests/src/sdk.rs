@@ -32,8 +32,9 @@ pub struct Receipt {
 }
 
 impl<'a> Sdk<'a> {
+    /// Makes the handshake with a server that the test started itself.
     #[track_caller]
-    pub(crate) fn initialize(mut client: Client, mock: &'a Mock, params: Value) -> Self {
+    pub fn initialize(mut client: Client, mock: &'a Mock, params: Value) -> Self {
         Self { handshake: client.call("initialize", params), client, mock }
     }
 

@@ -78,14 +78,15 @@ fn check_turn(oda: &Fixture) {
 }
 
 /// A TLS server and a proxy in front of the mock. Its authority is `authority.pem` in Oda's home.
-struct Front {
+pub(super) struct Front {
+    pub(super) url: String,
     process: Process,
     proxy_port: String,
 }
 
 impl Front {
     /// Issues a certificate for `name`, starts the servers and aims the provider entry at them.
-    fn start(oda: &Fixture, name: &str) -> Self {
+    pub(super) fn start(oda: &Fixture, name: &str) -> Self {
         let issue = |arguments: &str| {
             let mut openssl = oda.program("openssl");
             openssl
@@ -104,7 +105,8 @@ impl Front {
         let process = Process::spawn(python.args(["server.pem", "server.key", &oda.mock.address().port().to_string()]));
         let announcement = process.wait_for_stdout("ready");
         let ports: Vec<&str> = announcement.split(' ').collect();
-        oda.config(&format!("providers.mock.base_url = 'https://127.0.0.1:{}'", ports[0]));
-        Self { proxy_port: ports[1].to_owned(), process }
+        let url = format!("https://127.0.0.1:{}", ports[0]);
+        oda.config(&format!("providers.mock.base_url = '{url}'"));
+        Self { url, proxy_port: ports[1].to_owned(), process }
     }
 }

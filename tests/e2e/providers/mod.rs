@@ -32,6 +32,7 @@ macro_rules! for_each_api {
 mod calls;
 mod compaction;
 mod credentials;
+mod entries;
 mod failures;
 mod history;
 mod https;
