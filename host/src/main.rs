@@ -1,1 +1,5 @@
-fn main(){}
+//! The `oda` command.
+
+fn main() -> std::process::ExitCode {
+    oda::cli::main()
+}

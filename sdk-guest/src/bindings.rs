@@ -48,7 +48,7 @@ macro_rules! export_world {
         const _: () = {
             type Exported = $crate::$world::Glue<$plugin>;
             #[cfg(target_family = "wasm")]
-            $crate::bindings::$world::$bindings!(Exported with_types_in $crate::bindings::$world);
+    $crate::bindings::$world::$bindings!(Exported with_types_in $crate::bindings::$world);
             // Without a use, a native build would find the whole plugin dead.
             #[cfg(not(target_family = "wasm"))]
             #[used]

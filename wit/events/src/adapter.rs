@@ -15,6 +15,8 @@ pub struct AdapterSettings {
     pub model: String,
     /// The session, for providers that key their caches by it.
     pub session_id: String,
+    /// The tokens that a request and its reply may fill; zero if unknown.
+    pub context_window: u64,
     /// The cap on a reply's tokens, if there is one.
     pub max_tokens: Option<u64>,
     /// One of the levels that the model declares. Without one, send none.

@@ -107,6 +107,9 @@ payloads! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub removed_count: Option<usize>,
         pub inserted: Vec<Message>,
+        /// The removed messages will never get a turn.
+        #[serde(default, skip_serializing_if = "is_false")]
+        pub dropped: bool,
     }
 
     /// A turn opens. Turns count from 1.
@@ -358,8 +361,12 @@ pub enum TurnEndReason {
         #[serde(default, skip_serializing_if = "is_false")]
         accepted: bool,
     },
-    Error { error: Failure },
-    Aborted { reason: AbortReason },
+    Error {
+        error: Failure,
+    },
+    Aborted {
+        reason: AbortReason,
+    },
     /// A crash left the turn open, and it was closed when the session was next opened.
     Interrupted,
 }
@@ -394,4 +401,21 @@ pub enum TodoStatus {
     Pending,
     InProgress,
     Completed,
+}
+
+impl InboxSpliced {
+    /// Puts `messages` at position `start`.
+    pub fn insert(start: usize, messages: Vec<Message>) -> Self {
+        Self { target: "next-turn".to_owned(), start, removed_count: None, inserted: messages, dropped: false }
+    }
+
+    /// Takes the message at position `start` for the open turn.
+    pub fn claim(start: usize) -> Self {
+        Self { removed_count: Some(1), ..Self::insert(start, Vec::new()) }
+    }
+
+    /// Drops `count` messages from position `start`.
+    pub fn discard(start: usize, count: usize) -> Self {
+        Self { removed_count: Some(count), dropped: true, ..Self::insert(start, Vec::new()) }
+    }
 }

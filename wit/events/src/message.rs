@@ -50,7 +50,10 @@ impl Message {
 
 /// The text blocks of `content`, joined with nothing between.
 pub fn text_of(content: &[Block]) -> String {
-    content.iter().filter_map(|block| if let Block::Text { text } = block { Some(text.as_str()) } else { None }).collect()
+    content
+        .iter()
+        .filter_map(|block| if let Block::Text { text } = block { Some(text.as_str()) } else { None })
+        .collect()
 }
 
 /// Who speaks in a [`Message`].
@@ -101,7 +104,7 @@ impl Block {
 }
 
 /// A model's request to run a tool.
-#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
 pub struct ToolCall {
     /// Unique within its session.
     pub id: String,

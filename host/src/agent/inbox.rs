@@ -1,0 +1,107 @@
+//! The durable inbox: prompts, each of which gets a turn, and news, which joins the next step.
+
+use oda_events::{
+    Block, Failure, Kind, Message, Role, Source, code,
+    command::Prompt,
+    event::{AbortReason, InboxSpliced, UserMessage},
+    source,
+};
+
+use super::{Agent, prompt};
+use crate::session::{Draft, Writer, new_id};
+
+/// Which messages a claim takes first.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Claim {
+    /// The oldest prompt or, without one, the oldest news.
+    Any,
+    News,
+}
+
+impl Agent {
+    /// Stores a prompt and starts work on it. Returns its id; sync the log before giving that as a receipt.
+    pub async fn prompt(&self, Prompt { mut content, source }: Prompt) -> Result<String, Failure> {
+        let has_images = content.iter().any(|block| matches!(block, Block::Image { .. }));
+        let model = has_images.then(|| self.agents.models.resolve(self.route.borrow().as_ref()).ok()).flatten();
+        prompt::validate(&content, model.as_ref())?;
+        content.retain(|block| *block != Block::text(""));
+
+        let mut writer = self.session.writer().await;
+        if self.driver.is_closing() {
+            return Err(Failure::new(code::SESSION_NOT_FOUND, format!("session \"{}\" is closed", self.session.id())));
+        }
+        let id = self.enqueue(&mut writer, content, source.unwrap_or_else(|| Source::new(source::USER))).await?;
+        self.wake();
+        Ok(id)
+    }
+
+    /// Stops the running turn and the sub-agents, and drops the waiting prompts. News stays for the next turn.
+    pub async fn cancel(&self, reason: AbortReason) {
+        if !self.driver.is_running() {
+            return;
+        }
+        self.stop(reason);
+        self.drop_prompts().await;
+        for child in self.family.children() {
+            child.drop_prompts().await;
+        }
+    }
+
+    pub(super) async fn drop_prompts(&self) {
+        let mut writer = self.session.writer().await;
+        loop {
+            let run = {
+                let inbox = &self.session.state().inbox;
+                let start = inbox.iter().position(|waiting| !waiting.is_news);
+                start.map(|start| (start, inbox[start..].iter().take_while(|waiting| !waiting.is_news).count()))
+            };
+            let Some((start, count)) = run else { return };
+            if writer.force().commit(&InboxSpliced::discard(start, count)).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Stores news for the model's next step.
+    pub(super) async fn deliver(&self, writer: &mut Writer<'_>, text: String, source: Source, wake: bool) {
+        match self.enqueue(writer, vec![Block::Text { text }], source).await {
+            Ok(_) if wake => self.wake(),
+            Ok(_) => {}
+            Err(_) if self.driver.is_closing() => {}
+            Err(failure) => tracing::warn!("news for session \"{}\" could not be stored: {failure}", self.session.id()),
+        }
+    }
+
+    /// Takes a message out of the inbox for the open turn, and says whether there was one.
+    pub(super) async fn claim(&self, writer: &mut Writer<'_>, claim: Claim) -> Result<bool, Failure> {
+        let position = {
+            let inbox = &self.session.state().inbox;
+            let prompt = (claim == Claim::Any).then(|| inbox.iter().position(|waiting| !waiting.is_news)).flatten();
+            prompt.or_else(|| inbox.iter().position(|waiting| waiting.is_news))
+        };
+        let Some(position) = position else { return Ok(false) };
+        writer.commit(&InboxSpliced::claim(position)).await.map(|_| true)
+    }
+
+    /// Enters what the turn has claimed, and then all news, into the history. Returns the seq of the first.
+    pub(super) async fn enter_waiting(&self) -> Result<Option<u64>, Failure> {
+        let (mut writer, mut first) = (self.session.writer().await, None);
+        loop {
+            let claimed = self.session.state().claimed.first().map(|waiting| waiting.json.clone());
+            match claimed {
+                Some(message) => {
+                    first = first.or(Some(writer.commit(Draft::raw(UserMessage::KIND, message).appended()).await?))
+                }
+                None if self.claim(&mut writer, Claim::News).await? => {}
+                None => return Ok(first),
+            }
+        }
+    }
+
+    async fn enqueue(&self, writer: &mut Writer<'_>, content: Vec<Block>, source: Source) -> Result<String, Failure> {
+        let (id, end) = (new_id(), self.session.state().inbox.len());
+        let draft =
+            Draft::from(&InboxSpliced::insert(end, vec![Message::new(id.clone(), Role::User, content, source)]));
+        writer.commit(draft).await.map(|_| id)
+    }
+}
