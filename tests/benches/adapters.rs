@@ -12,20 +12,22 @@ pub fn stream(scale: Scale) {
     let table = Table::new(["adapter", "events", "turn", "events a second", "peak memory"]);
     for api in Api::ALL {
         for events in scale.pair(200_000, 200) {
-            let rig = Rig::with_api(api);
-            let mut sdk = rig.sdk_with(&["sdk"], json!({"stream": true}));
-            turn(&mut sdk, "Warm up.");
             let reply = (0..events).fold(Reply::empty(), |reply, _| reply.and_text(WORD));
+            let mut memory = String::new();
+            // Each round has its own process, so that the last round's reply is not in the history.
             let time = median((0..scale.few()).map(|_| {
+                let rig = Rig::with_api(api);
+                let mut sdk = rig.sdk_with(&["sdk"], json!({"stream": true}));
+                turn(&mut sdk, "Warm up.");
                 rig.model.script([reply.clone()]);
                 let (time, log) = turn(&mut sdk, "Talk.");
-                assert_eq!(log.answer().len(), events * WORD.len());
+                let deltas = sdk.notifications("session.delta");
+                let streamed: String = deltas.iter().filter_map(|delta| delta["text"].as_str()).collect();
+                assert!(log.answer() == WORD.repeat(events) && streamed.ends_with(&log.answer()));
+                memory = peak(&sdk);
                 time
             }));
-            let deltas = sdk.notifications("session.delta");
-            let streamed: usize = deltas.iter().filter_map(|delta| delta["text"].as_str()).map(str::len).sum();
-            assert!(streamed >= scale.few() * events * WORD.len());
-            table.row([&api.adapter(), &events, &ms(time), &rate(events, time), &peak(&sdk)]);
+            table.row([&api.adapter(), &events, &ms(time), &rate(events, time), &memory]);
         }
     }
 }

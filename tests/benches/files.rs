@@ -4,14 +4,15 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::time::Duration;
 
-use oda_tests::Sdk;
+use oda_tests::{Reply, Sdk};
 use serde_json::{Value, json};
 
 use crate::report::{Table, ms, size};
-use crate::rig::{Rig, Scale, median, peak, prose, run};
+use crate::rig::{Rig, Scale, median, peak, prose, run, turn};
 
 const NEEDLE: &str = "needle_7f3a";
 const PATTERN: &str = r"needle_\w+";
+const LARGEST_TO_CHANGE: usize = 16 << 20;
 
 pub fn tree(scale: Scale) {
     let table = Table::new(["files", "call", "step", "`rg`", "peak memory so far"]);
@@ -47,7 +48,7 @@ pub fn tree(scale: Scale) {
 pub fn large(scale: Scale) {
     const FILE: &str = "large.txt";
     let table = Table::new(["file", "call", "step", "`rg`", "peak memory so far"]);
-    for bytes in scale.pair(1_000_000_000, 1_000_000) {
+    for bytes in [scale.pair(15_000_000, 100_000), scale.pair(1_000_000_000, 17_000_000)].into_iter().flatten() {
         let rig = Rig::new();
         let part = prose(bytes / 100);
         let mut file = File::create(rig.path(FILE)).expect("the workspace is writable");
@@ -68,14 +69,16 @@ pub fn large(scale: Scale) {
             let peer = if tool == "grep" { ripgrep(&rig, scale, &[PATTERN]) } else { String::new() };
             table.row([&size(bytes), &label, &ms(time), &peer, &peak(&sdk)]);
         }
-        for (label, time) in changes(&rig, &mut sdk, FILE) {
+        let changed =
+            if bytes <= LARGEST_TO_CHANGE { changes(&rig, &mut sdk, FILE) } else { refusal(&rig, &mut sdk, FILE) };
+        for (label, time) in changed {
             table.row([&size(bytes), &label, &ms(time), &"", &peak(&sdk)]);
         }
     }
 }
 
 /// Times an edit of a file that has been read, and then its replacement by a short one.
-fn changes(rig: &Rig, sdk: &mut Sdk<'_>, path: &str) -> [(&'static str, Duration); 2] {
+fn changes(rig: &Rig, sdk: &mut Sdk<'_>, path: &str) -> Vec<(&'static str, Duration)> {
     let length = || fs::metadata(rig.path(path)).expect("the file is there").len();
     let before = length();
     let edit = json!({"file_path": path, "old_string": NEEDLE, "new_string": format!("{NEEDLE}!")});
@@ -83,7 +86,16 @@ fn changes(rig: &Rig, sdk: &mut Sdk<'_>, path: &str) -> [(&'static str, Duration
     assert_eq!(length(), before + 1);
     let written = rig.steps(sdk, [("write", json!({"file_path": path, "content": "short\n"}))])[0].time;
     assert_eq!(rig.read(path), "short\n");
-    [("edit", edited), ("write over it", written)]
+    vec![("edit", edited), ("write over it", written)]
+}
+
+/// Times the turn in which an edit of too large a file is refused.
+fn refusal(rig: &Rig, sdk: &mut Sdk<'_>, path: &str) -> Vec<(&'static str, Duration)> {
+    rig.model.script([Reply::call("edit", json!({"file_path": path, "old_string": NEEDLE, "new_string": ""}))]);
+    let (time, events) = turn(sdk, "Go on.");
+    let message = events.tool_results().remove(0).err();
+    assert!(message.contains("16 MiB"), "{message}");
+    vec![("edit, refused (a whole turn)", time)]
 }
 
 /// The time that ripgrep takes for the same search, its start included.

@@ -47,8 +47,13 @@ pub fn load(scale: Scale) {
             table.row([&events, &size(bytes), &label, &ms(time), &memory]);
         };
 
-        for verb in ["verify", "show"] {
-            let time = median((0..scale.few()).map(|_| run(&mut rig.command(&["sessions", verb, SESSION])).0));
+        // `verify` fails on any finding, and `show` gives each call a line or more.
+        for (verb, calls_shown) in [("verify", 0), ("show", calls)] {
+            let time = median((0..scale.few()).map(|_| {
+                let (time, output) = run(&mut rig.command(&["sessions", verb, SESSION]));
+                assert!(output.stdout.lines().count() > calls_shown, "{output}");
+                time
+            }));
             report(&format!("`oda sessions {verb}`"), time, String::new());
         }
 

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 import acp
+from acp.schema import TextContentBlock
 
 
 class Recorder:
@@ -24,7 +25,8 @@ async def main(oda: str, prompt: str) -> None:
     async with acp.spawn_agent_process(client, oda, "acp", env=os.environ) as (agent, _):
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         session = await agent.new_session(cwd=os.getcwd(), mcp_servers=[])
-        response = await agent.prompt(session_id=session.session_id, prompt=[acp.text_block(prompt)])
+        blocks = [TextContentBlock(type="text", text=prompt)]
+        response = await agent.prompt(session_id=session.session_id, prompt=blocks)
     print(json.dumps({"stopReason": response.stop_reason, "updates": client.updates}))
 
 
