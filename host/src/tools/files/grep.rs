@@ -1,0 +1,147 @@
+//! `grep`: finds lines by content, with ripgrep's searcher.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use cap_std::fs::Dir;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks::Bytes};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    Fault,
+    access::{Opened, open_folder, split},
+    counted,
+    read::clip,
+    schema,
+    walk::{Findings, Pattern, Search},
+};
+use crate::tools::Tool;
+
+const MAX_MATCHES: usize = 250;
+const MAX_LINE_CHARS: usize = 400;
+/// The longest line that can be searched, and so the most that one thread holds.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+pub fn tool() -> Tool {
+    let properties = json!({
+        "pattern": {"type": "string"},
+        "path": {"type": "string", "description": "File or folder"},
+        "include": {"type": "string", "description": "Glob, such as *.rs"},
+    });
+    Tool::new(
+        "grep",
+        "Search file contents for a ripgrep regular expression; (?i) ignores case. Skips ignored and binary files.",
+        schema(properties, &["pattern"]),
+    )
+    .overlapping()
+}
+
+#[derive(Deserialize)]
+pub struct Arguments {
+    pattern: String,
+    include: Option<String>,
+}
+
+/// Matching lines, by path and line number.
+type Matches = Findings<(PathBuf, u64), String>;
+
+pub fn grep(search: &Search<'_>, Arguments { pattern, include }: &Arguments) -> Result<String, Fault> {
+    // `crlf` lets `$` match before a CRLF. It also sets the terminator, which the searcher wants plain.
+    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
+    let matcher =
+        matcher.map_err(|error| Fault::Invalid(format!("pattern is not a usable regular expression: {error}")))?;
+    let include = include.as_deref().filter(|glob| !glob.is_empty());
+    let include = include.map(|glob| Pattern::new(glob.trim_start_matches("./"), glob.contains('/'))).transpose()?;
+
+    let root = &search.target.real;
+    let matches = Matches::new(MAX_MATCHES);
+    if fs::metadata(root)?.is_dir() {
+        search.walk(root, || {
+            let (mut worker, include) = (Worker::new(search, &matcher, &matches), include.as_ref());
+            move |entry| {
+                let wanted = entry.file_type().is_some_and(|kind| kind.is_file())
+                    && include.is_none_or(|include| include.matches(root, entry));
+                if wanted && worker.open(entry.path()).and_then(|file| worker.scan(entry.path(), file)).is_err() {
+                    search.skip();
+                }
+            }
+        });
+    } else {
+        let opened = Opened::permitted(root, &search.target.policy)?;
+        Worker::new(search, &matcher, &matches).scan(root, opened.file)?;
+    }
+
+    let (kept, total) = matches.finish();
+    let mut lines = vec![format!("Found {}.", counted(total, "match", "matches"))];
+    lines.extend(kept.iter().map(|((path, number), line)| format!("{}:{number}:{line}", search.show(path))));
+    if total > MAX_MATCHES as u64 {
+        lines.push(format!(
+            "[truncated: the first {MAX_MATCHES} of {total} matches; narrow the pattern, path or include]"
+        ));
+    }
+    Ok(search.report(lines))
+}
+
+/// One thread's part of a search.
+struct Worker<'a> {
+    search: &'a Search<'a>,
+    matches: &'a Matches,
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    /// The folder of the last file, where the next one mostly lies too.
+    folder: Option<(PathBuf, Dir)>,
+}
+
+impl<'a> Worker<'a> {
+    fn new(search: &'a Search<'a>, matcher: &RegexMatcher, matches: &'a Matches) -> Self {
+        let searcher =
+            SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
+        Self { search, matches, matcher: matcher.clone(), searcher, folder: None }
+    }
+
+    fn open(&mut self, real: &Path) -> Result<File, Fault> {
+        let policy = &self.search.target.policy;
+        policy.check_read(real)?;
+        let (parent, name) = split(real)?;
+        let (_, folder) = match &mut self.folder {
+            Some(last) if last.0.as_os_str() == parent.as_os_str() => last,
+            slot => slot.insert((parent.to_owned(), open_folder(parent)?)),
+        };
+        Ok(Opened::within(folder, name)?.unless_among(policy.secrets())?.file)
+    }
+
+    fn scan(&mut self, path: &Path, file: File) -> Result<(), Fault> {
+        let (mut found, mut offering) = (0, true);
+        let sink = Bytes(|number, line| {
+            found += 1;
+            // Once a line is too late to be shown, so is the rest of its file.
+            offering = offering && self.matches.offer((path.to_owned(), number), || shown(line));
+            Ok(true)
+        });
+        let result = self.searcher.search_reader(&self.matcher, Stoppable { file, search: self.search }, sink);
+        self.matches.count(found);
+        Ok(result?)
+    }
+}
+
+fn shown(line: &[u8]) -> String {
+    let start = String::from_utf8_lossy(&line[..line.len().min(4 * (MAX_LINE_CHARS + 1))]);
+    clip(start.trim_end_matches(['\r', '\n']), MAX_LINE_CHARS)
+}
+
+/// A file that ends early when the search must stop.
+struct Stoppable<'a> {
+    file: File,
+    search: &'a Search<'a>,
+}
+
+impl Read for Stoppable<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.search.must_stop() { Ok(0) } else { self.file.read(buffer) }
+    }
+}
