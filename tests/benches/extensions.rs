@@ -1,8 +1,10 @@
 //! What MCP servers and plugins add to a start and to a step.
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs};
 
-use oda_tests::{Reply, guest};
+use oda_tests::{Reply, guest, programs, repository};
 use serde_json::json;
 
 use crate::mcp_server;
@@ -65,6 +67,33 @@ pub fn plugins(scale: Scale) {
         assert_eq!(served.matches("probe-").count(), count);
         table.row([&count, &ms(first), &ms(later), &calling.unwrap_or_default(), &peak(&sdk)]);
     }
+}
+
+pub fn python(scale: Scale) {
+    let rig = Rig::new();
+    let component = build_the_python_tool(&rig);
+    let (adding, _) = run(rig.command(&["plugin", "add", "stats", "--grant", "workspace=read"]).arg(&component));
+    let one_off = median((0..scale.few()).map(|_| run(&mut rig.command(&["run", "Hello."])).0));
+    rig.write("prices.csv", "price\n1\n2\n6\n");
+    let call = ("column_stats", json!({"path": "prices.csv", "column": "price"}));
+    let mut sdk = rig.sdk();
+    let [first, later] = [1, scale.many()].map(|count| rig.repeat(&mut sdk, count, call.clone(), "mean 3"));
+
+    let bytes = fs::read(component).expect("it was just built").len();
+    let table = Table::new(["component", "`oda plugin add`", "`oda run`", "first call", "later calls", "peak memory"]);
+    table.row([&size(bytes), &ms(adding), &ms(one_off), &ms(first), &ms(later), &peak(&sdk)]);
+}
+
+/// Builds the manual's example, after installing componentize-py, which is too large for `tests/install`.
+fn build_the_python_tool(rig: &Rig) -> PathBuf {
+    let tools = repository().join("target/test-tools/componentize-py");
+    run(Command::new(programs::python()).args(["-m", "venv"]).arg(&tools));
+    run(Command::new(tools.join("bin/pip")).args(["install", "--quiet", "componentize-py==0.25.1"]));
+    rig.write("app.py", rig.read(repository().join("docs/examples/python/app.py")));
+    let mut build = rig.program(tools.join("bin/componentize-py"));
+    build.arg("--wit-path").arg(repository().join("wit"));
+    run(build.args(["--world", "tool", "componentize", "app", "--output"]).arg(rig.outside.join("stats.wasm")));
+    rig.outside.join("stats.wasm")
 }
 
 /// The component with an empty custom section added, so that it has its own digest and its own entry in the cache.

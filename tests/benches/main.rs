@@ -40,6 +40,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("sessions/load", "Using a long stored session, each time in a new process.", sessions::load),
     ("extensions/mcp", "A session with one MCP server on stdio.", extensions::mcp),
     ("extensions/plugins", "`oda run` with tool plugins that are in the cache.", extensions::plugins),
+    ("extensions/python", "The manual's tool plugin in Python.", extensions::python),
     ("typescript/client", "The TypeScript client.", typescript::client),
     ("density/processes", "Many `sdk-minimal` processes at once, each running its commands.", density::processes),
     ("density/idle", "How often Oda and its children wake while there is nothing to do.", density::idle),
