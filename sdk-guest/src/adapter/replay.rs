@@ -3,6 +3,8 @@
 //! The record lists the reply's blocks in order without repeating their text. That keeps the place of a signed
 //! block that has no text, and so is not in the message.
 
+use std::collections::VecDeque;
+
 use oda_events::{Block, Digest, Message, Replay};
 use serde_json::{Value, json};
 
@@ -36,7 +38,7 @@ pub(super) fn pair<'a>(message: &'a Message, record: Option<&'a Value>) -> Vec<(
     static NO_TEXT: Block = Block::Text { text: String::new() };
     static NO_REASONING: Block = Block::Reasoning { text: String::new() };
 
-    let mut unpaired: Vec<&Block> = message.content.iter().collect();
+    let mut unpaired: VecDeque<&Block> = message.content.iter().collect();
     let mut pairs = Vec::with_capacity(unpaired.len());
     for entry in record.and_then(|record| record["blocks"].as_array()).into_iter().flatten() {
         let is_named = |block: &&Block| kind(block).is_some_and(|kind| entry["type"] == name(kind));
@@ -44,7 +46,7 @@ pub(super) fn pair<'a>(message: &'a Message, record: Option<&'a Value>) -> Vec<(
             [&NO_TEXT, &NO_REASONING].into_iter().find(is_named)
         } else {
             // The calls of a reply that was cut off are in the record, but not in the message.
-            unpaired.iter().position(is_named).map(|index| unpaired.remove(index))
+            unpaired.iter().position(is_named).and_then(|index| unpaired.remove(index))
         };
         pairs.extend(block.map(|block| (block, entry.get("data"))));
     }

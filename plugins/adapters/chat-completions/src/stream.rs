@@ -5,7 +5,7 @@ use oda_guest::{
     events::{Failure, Usage, code},
 };
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value, json, value::RawValue};
 
 #[derive(Default)]
 pub(crate) struct Stream {
@@ -77,6 +77,10 @@ impl Stream {
     fn add_fragment(&mut self, fragment: Fragment<'_>, reply: &mut Reply) {
         let Fragment { index, id, function, extra_content } = fragment;
         let Function { name, arguments } = function.unwrap_or_default();
+        // They are JSON inside a string, except at servers that send the object itself.
+        let raw = arguments.map_or("null", RawValue::get);
+        let quoted: Option<Text<'_>> = serde_json::from_str(raw).ok();
+        let arguments = quoted.as_deref().unwrap_or(raw);
         // Servers reuse an index or leave it out, so a different id always means a different call.
         let known = self.calls.iter().rev().find(|(known_index, call)| {
             let known_id = &reply.block(*call).id;
@@ -98,7 +102,7 @@ impl Stream {
             }
         }
         draft.replay = extra_content.or(draft.replay.take());
-        reply.append(call, &arguments);
+        reply.append(call, arguments);
     }
 
     /// Details arrive as fragments, and have to go back whole.
@@ -193,7 +197,7 @@ struct Fragment<'a> {
 struct Function<'a> {
     #[serde(borrow)]
     name: Text<'a>,
-    arguments: Text<'a>,
+    arguments: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]

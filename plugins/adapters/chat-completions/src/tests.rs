@@ -204,6 +204,8 @@ fn calls_are_told_apart_however_they_are_labelled() {
             json!([{"function": {"name": "x"}}, {"function": {"arguments": "1"}}, {"function": {"name": "y"}}]),
             " x 1; y ",
         ),
+        // The arguments are an object.
+        (json!([{"id": "a", "function": {"name": "x", "arguments": {"n": 1}}}]), "a x {\"n\":1}"),
         // An id is used twice.
         (
             json!([{"index": 0, "id": "a", "function": {"name": "x"}}, {"index": 1, "id": "a", "function": {"name": "y"}}]),
