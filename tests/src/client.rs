@@ -16,6 +16,8 @@ pub struct Client {
     frames: Vec<Value>,
     /// How much of the process's output `frames` covers.
     parsed_bytes: usize,
+    /// How much of it has been searched for a line's end.
+    scanned_bytes: usize,
     /// The positions of the frames that [`Client::wait_for`] has returned.
     claimed: HashSet<usize>,
     last_id: u64,
@@ -24,7 +26,7 @@ pub struct Client {
 impl Client {
     /// Talks to a process that has been started.
     pub fn new(process: Process) -> Self {
-        Self { process, frames: Vec::new(), parsed_bytes: 0, claimed: HashSet::new(), last_id: 0 }
+        Self { process, frames: Vec::new(), parsed_bytes: 0, scanned_bytes: 0, claimed: HashSet::new(), last_id: 0 }
     }
 
     /// Makes a request that has to succeed, and returns its result.
@@ -50,9 +52,7 @@ impl Client {
     /// Waits for the response with this id, and returns the whole frame.
     #[track_caller]
     pub fn response(&mut self, id: &Value) -> Value {
-        self.wait_for(&format!("the response to request {id}"), |frame| {
-            frame.get("id") == Some(id) && frame.get("method").is_none()
-        })
+        self.response_from(0, id)
     }
 
     /// Sends a notification.
@@ -78,15 +78,8 @@ impl Client {
 
     /// Waits for a frame that matches, and that no earlier wait has returned.
     #[track_caller]
-    pub fn wait_for(&mut self, what: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
-        let mut from = 0;
-        loop {
-            let position = self.position(from, what, &mut matches);
-            if self.claimed.insert(position) {
-                return self.frames[position].clone();
-            }
-            from = position + 1;
-        }
+    pub fn wait_for(&mut self, what: &str, matches: impl FnMut(&Value) -> bool) -> Value {
+        self.claim(0, what, matches)
     }
 
     /// Waits for the next request or notification with this method.
@@ -126,21 +119,39 @@ impl Client {
 
     #[track_caller]
     fn request(&mut self, method: &str, params: Value, expected: &str) -> Value {
-        let id = self.send(method, params);
-        let mut response = self.response(&id);
+        let (from, id) = (self.frames.len(), self.send(method, params));
+        let mut response = self.response_from(from, &id);
         assert!(response.get(expected).is_some(), "{method} gave no {expected}, but {response}");
         response[expected].take()
+    }
+
+    #[track_caller]
+    fn response_from(&mut self, from: usize, id: &Value) -> Value {
+        let is_response = |frame: &Value| frame.get("id") == Some(id) && frame.get("method").is_none();
+        self.claim(from, &format!("the response to request {id}"), is_response)
+    }
+
+    #[track_caller]
+    fn claim(&mut self, mut from: usize, what: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
+        loop {
+            let position = self.position(from, what, &mut matches);
+            if self.claimed.insert(position) {
+                return self.frames[position].clone();
+            }
+            from = position + 1;
+        }
     }
 
     /// Parses the lines that have been completed, and returns how many bytes have arrived.
     fn parse_new_lines(&mut self) -> usize {
         let output = self.process.stdout.lock();
-        let lines = output.bytes[self.parsed_bytes..].split_inclusive(|byte| *byte == b'\n');
-        for line in lines.filter(|line| line.ends_with(b"\n")) {
-            self.frames.push(parse_json(line));
-            self.parsed_bytes += line.len();
+        while let Some(offset) = output.bytes[self.scanned_bytes..].iter().position(|byte| *byte == b'\n') {
+            self.scanned_bytes += offset + 1;
+            self.frames.push(parse_json(&output.bytes[self.parsed_bytes..self.scanned_bytes]));
+            self.parsed_bytes = self.scanned_bytes;
         }
-        output.bytes.len()
+        self.scanned_bytes = output.bytes.len();
+        self.scanned_bytes
     }
 }
 

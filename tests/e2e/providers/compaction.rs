@@ -119,7 +119,11 @@ fn a_failed_summary_loses_nothing() {
     oda.mock
         .respond(|request| if request.asks_for_summary() { Reply::error(402, "no credit") } else { bash("seq 600") });
     let mut sdk = oda.sdk();
-    assert_eq!(sdk.prompt("s", "Work").reason()["error"]["code"], "QUOTA");
+    let events = sdk.prompt("s", "Work");
+    // The turn goes on uncompacted for as long as it fits.
+    assert_eq!(events.find_last("compaction/end")["data"]["error"]["code"], "QUOTA");
+    assert_eq!(events.reason()["error"]["code"], "CONTEXT_WINDOW_EXCEEDED");
+    assert_eq!(oda.mock.take_refusals().len(), 1);
     Task::start(&oda, 0, 0);
     assert_eq!(sdk.prompt("s", "More").answer(), Task::ANSWER);
     sdk.shutdown();

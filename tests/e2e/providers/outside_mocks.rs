@@ -36,7 +36,7 @@ fn aimock_serves_text_reasoning_and_parallel_calls_to_each_adapter() {
 #[test]
 fn llmock_finds_no_fault_with_the_retries() {
     let oda = Fixture::new();
-    oda.config("retry = { initial_delay_ms = 100, idle_timeout_ms = 3000 }");
+    oda.config("retry.initial_delay_ms = 100");
     let mut llmock = oda.program(programs::python_bin("llmock"));
     let server = Process::spawn(llmock.args(["serve", "--host", "127.0.0.1", "--port", "0", "--tool-mode", "off"]));
     let address = announced_address(|| server.stderr());
@@ -45,7 +45,7 @@ fn llmock_finds_no_fault_with_the_retries() {
     let scenarios = [
         vec![json!({"type": "fail", "status": 429, "retry_after": 0.3})],
         vec![json!({"type": "fail", "status": 503}), broken("truncate")],
-        vec![broken("disconnect"), broken("malformed")],
+        vec![broken("disconnect"), json!({"type": "fail", "status": 500})],
     ];
     for api in Api::ALL {
         let path = match api {
@@ -86,7 +86,7 @@ fn admin(address: &str, method_and_path: &str, body: &Value) -> Value {
     let mut stream = TcpStream::connect(address).unwrap();
     let body = body.to_string();
     let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
-    write!(stream, "{method_and_path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").unwrap();
+    stream.write_all(format!("{method_and_path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()

@@ -13,6 +13,7 @@ for_each_api!(
     a_stream_that_always_closes_early_fails,
     a_silent_stream_times_out,
     an_error_inside_a_stream_is_retried,
+    a_garbled_event_is_retried,
     an_empty_reply_is_retried,
     harmless_events_are_skipped,
     a_refused_reply_is_not_retried,
@@ -78,6 +79,10 @@ fn an_error_inside_a_stream_is_retried(api: Api) {
     check_retried(&oda, fragment().and_error("the engine is busy"), "SERVER");
     let failure = only_log(&oda).find_last("assistant/attempt")["data"]["failure"].to_string();
     assert!(failure.contains("the engine is busy"), "{failure}");
+}
+
+fn a_garbled_event_is_retried(api: Api) {
+    check_retried(&Fixture::with_api(api), fragment().and_raw("data: {\"lost\n\n").and_text("wer."), "SERVER");
 }
 
 fn an_empty_reply_is_retried(api: Api) {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use oda_tests::{Fixture, Process, Reply, programs};
+use oda_tests::{Fixture, Gate, Process, Reply, SESSION, programs};
 use serde_json::json;
 
 use super::{answering, check_explained};
@@ -49,10 +49,19 @@ fn a_workspace_deleted_during_a_session_fails_its_tools_until_it_is_back() {
     let oda = Fixture::new();
     let mut sdk = oda.sdk();
     sdk.tool("bash", json!({"command": "true"})).ok();
+    let gate = Gate::new();
+    let calls = Reply::call("bash", json!({"command": "true"})).and_call("read", json!({"file_path": "notes.txt"}));
+    oda.mock.push(calls.and_wait(&gate));
+    let receipt = sdk.send_prompt(SESSION, "Go");
+    gate.wait_until_reached();
     fs::remove_dir_all(&oda.workspace).unwrap();
-    let error = sdk.tool("bash", json!({"command": "true"})).err();
-    assert!(error.contains(oda.workspace.to_str().unwrap()), "{error}");
-    sdk.tool("read", json!({"file_path": "notes.txt"})).err();
+    gate.open();
+    let [command, read] = sdk.wait_idle(&receipt).tool_results().try_into().unwrap();
+    let prompt = json!({"sessionId": SESSION, "contentBlocks": [{"type": "text", "text": "More"}]});
+    for error in [command.err(), sdk.refusal("session/prompt", prompt).to_string()] {
+        assert!(error.contains(oda.workspace.to_str().unwrap()), "{error}");
+    }
+    assert!(read.err().contains("notes.txt"));
 
     oda.write("notes.txt", "back");
     assert_eq!(sdk.tool("bash", json!({"command": "cat notes.txt && touch new"})).ok(), "back");

@@ -5,6 +5,7 @@ mod disks;
 mod folders;
 mod limits;
 mod logs;
+mod releases;
 mod streams;
 
 use oda_tests::{Fixture, Output, Reply};

@@ -45,9 +45,10 @@ impl Ledger {
         signature
     }
 
-    /// Notes that this call may only be replayed together with these signatures.
+    /// Notes that this call may only be replayed together with these signatures. An id that is used twice no longer
+    /// tells which reply it is from, and then owes nothing.
     pub(super) fn tie(&mut self, call_id: &str, signatures: &[String]) {
-        self.owed.insert(call_id.to_owned(), signatures.to_vec());
+        self.owed.entry(call_id.to_owned()).and_modify(Vec::clear).or_insert_with(|| signatures.to_vec());
     }
 
     pub(super) fn note_raw(&mut self, bytes: &[u8]) {
