@@ -3,7 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test and its helpers fail")]
 
 mod acp;
+mod adapters;
+mod checks;
 mod clients;
+mod plugins;
+mod project;
 mod providers;
 mod sdk;
 mod subagents;
