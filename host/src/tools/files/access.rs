@@ -38,7 +38,7 @@ impl Opened {
         // Merely opening a device can have effects, so look first.
         require_regular(&fs::symlink_metadata(real)?)?;
         let (folder, name) = split(real)?;
-        Self::within(&open_folder(folder)?, name)
+        Self::within(Trail::default().enter(folder)?, name)
     }
 
     /// Opens the file `name` of `folder`. A pipe that has taken its place does not block.
@@ -89,27 +89,45 @@ pub fn split(real: &Path) -> Result<(&Path, &OsStr), Fault> {
     real.parent().zip(real.file_name()).ok_or(Fault::Folder)
 }
 
-/// Opens the folder at a real path.
-pub fn open_folder(real: &Path) -> io::Result<Dir> {
-    descend(real, |parent, name| parent.open_dir_nofollow(name))
+/// The open folders from the root down to the last one entered. Entering one nearby reuses most of them.
+#[derive(Default)]
+pub struct Trail {
+    /// With one component for each of the folders.
+    path: PathBuf,
+    folders: Vec<Dir>,
 }
 
-/// Opens the folder at a real path, creating what is missing of it.
-pub fn create_folder(real: &Path) -> io::Result<Dir> {
-    descend(real, |parent, name| match parent.open_dir_nofollow(name) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => match parent.create_dir(name) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-            _ => parent.open_dir_nofollow(name),
-        },
-        result => result,
-    })
-}
+impl Trail {
+    /// Opens the folder at a real path.
+    pub fn enter(&mut self, real: &Path) -> io::Result<&Dir> {
+        self.descend(real, |parent, name| parent.open_dir_nofollow(name))
+    }
 
-fn descend(real: &Path, step: impl Fn(&Dir, &OsStr) -> io::Result<Dir>) -> io::Result<Dir> {
-    let root = Dir::open_ambient_dir("/", ambient_authority())?;
-    real.components().try_fold(root, |folder, component| match component {
-        Component::RootDir => Ok(folder),
-        Component::Normal(name) => step(&folder, name),
-        _ => Err(io::ErrorKind::NotFound.into()),
-    })
+    /// Opens the folder at a real path, creating what is missing of it.
+    pub fn create(&mut self, real: &Path) -> io::Result<&Dir> {
+        self.descend(real, |parent, name| match parent.open_dir_nofollow(name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => match parent.create_dir(name) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+                _ => parent.open_dir_nofollow(name),
+            },
+            result => result,
+        })
+    }
+
+    fn descend(&mut self, real: &Path, step: impl Fn(&Dir, &OsStr) -> io::Result<Dir>) -> io::Result<&Dir> {
+        if self.path.as_os_str() != real.as_os_str() {
+            while !real.starts_with(&self.path) && self.path.pop() {
+                self.folders.pop();
+            }
+            for component in real.components().skip(self.folders.len()) {
+                self.folders.push(match (component, self.folders.last()) {
+                    (Component::RootDir, _) => Dir::open_ambient_dir("/", ambient_authority())?,
+                    (Component::Normal(name), Some(parent)) => step(parent, name)?,
+                    _ => return Err(io::ErrorKind::NotFound.into()),
+                });
+                self.path.push(component);
+            }
+        }
+        self.folders.last().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
 }

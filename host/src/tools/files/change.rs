@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{
     Fault, Target, Version,
-    access::{Opened, create_folder, split},
+    access::{Opened, Trail, split},
     counted,
     diff::diff,
     schema, text,
@@ -139,14 +139,14 @@ impl Change {
     /// Writes a new file beside the target and renames it into place. On failure the target is untouched.
     pub(super) fn apply(&self, target: &Target) -> Result<(), Fault> {
         let (folder, name) = split(&target.real)?;
-        let folder = create_folder(folder).map_err(Fault::Io)?;
+        let mut trail = Trail::default();
+        let folder = trail.create(folder).map_err(Fault::Io)?;
         if self.previous.is_some() {
             // A rename asks only the folder, but a write-protected file should stay so.
-            accessat(&folder, name, Access::WRITE_OK, AtFlags::empty()).map_err(io::Error::from)?;
+            accessat(folder, name, Access::WRITE_OK, AtFlags::empty()).map_err(io::Error::from)?;
         }
         let draft = format!(".oda-{:016x}.tmp", fastrand::u64(..));
-        let result =
-            self.write_draft(&folder, &draft).map_err(Fault::Io).and_then(|()| self.swap(&folder, &draft, name));
+        let result = self.write_draft(folder, &draft).map_err(Fault::Io).and_then(|()| self.swap(folder, &draft, name));
         if result.is_err() {
             // The draft may never have been created.
             folder.remove_file(&draft).ok();

@@ -33,5 +33,5 @@ pub fn read_document(home: &Home, path: &Path) -> Result<Option<String>, Fault> 
     }
     let bytes = Opened::at(&real)?.unless_among(&secrets)?.read_up_to(MAX_DOCUMENT_BYTES, "shorten it")?;
     let text = str::from_utf8(&bytes).map_err(|_| Fault::Invalid("it is not UTF-8 text; save it as UTF-8".into()))?;
-    Ok(Some(text::plain(text)))
+    Ok(Some(text::plain(text).replace('\r', "\n")))
 }

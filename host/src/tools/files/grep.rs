@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cap_std::fs::Dir;
+use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks::Bytes};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{
     Fault,
-    access::{Opened, open_folder, split},
+    access::{Opened, Trail, split},
     counted,
     read::clip,
     schema,
@@ -93,26 +93,21 @@ struct Worker<'a> {
     matches: &'a Matches,
     matcher: RegexMatcher,
     searcher: Searcher,
-    /// The folder of the last file, where the next one mostly lies too.
-    folder: Option<(PathBuf, Dir)>,
+    trail: Trail,
 }
 
 impl<'a> Worker<'a> {
     fn new(search: &'a Search<'a>, matcher: &RegexMatcher, matches: &'a Matches) -> Self {
         let searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
-        Self { search, matches, matcher: matcher.clone(), searcher, folder: None }
+        Self { search, matches, matcher: matcher.clone(), searcher, trail: Trail::default() }
     }
 
     fn open(&mut self, real: &Path) -> Result<File, Fault> {
         let policy = &self.search.target.policy;
         policy.check_read(real)?;
         let (parent, name) = split(real)?;
-        let (_, folder) = match &mut self.folder {
-            Some(last) if last.0.as_os_str() == parent.as_os_str() => last,
-            slot => slot.insert((parent.to_owned(), open_folder(parent)?)),
-        };
-        Ok(Opened::within(folder, name)?.unless_among(policy.secrets())?.file)
+        Ok(Opened::within(self.trail.enter(parent)?, name)?.unless_among(policy.secrets())?.file)
     }
 
     fn scan(&mut self, path: &Path, file: File) -> Result<(), Fault> {
@@ -120,7 +115,7 @@ impl<'a> Worker<'a> {
         let sink = Bytes(|number, line| {
             found += 1;
             // Once a line is too late to be shown, so is the rest of its file.
-            offering = offering && self.matches.offer((path.to_owned(), number), || shown(line));
+            offering = offering && self.matches.offer((path.to_owned(), number), || shown(&self.matcher, line));
             Ok(true)
         });
         let result = self.searcher.search_reader(&self.matcher, Stoppable { file, search: self.search }, sink);
@@ -129,9 +124,18 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn shown(line: &[u8]) -> String {
-    let start = String::from_utf8_lossy(&line[..line.len().min(4 * (MAX_LINE_CHARS + 1))]);
-    clip(start.trim_end_matches(['\r', '\n']), MAX_LINE_CHARS)
+/// A matching line or, of a long one, a part that holds the first match.
+fn shown(matcher: &RegexMatcher, line: &[u8]) -> String {
+    let found = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+    let start = if line.len() > MAX_LINE_CHARS { found.saturating_sub(MAX_LINE_CHARS / 2) } else { 0 };
+    let part = String::from_utf8_lossy(&line[start..line.len().min(start + 4 * (MAX_LINE_CHARS + 4))]);
+    let part = part.trim_end_matches(['\r', '\n']);
+    if start == 0 {
+        clip(part, MAX_LINE_CHARS)
+    } else {
+        // The cut may have fallen inside a character.
+        format!("…{}", clip(part.trim_start_matches(char::REPLACEMENT_CHARACTER), MAX_LINE_CHARS))
+    }
 }
 
 /// A file that ends early when the search must stop.

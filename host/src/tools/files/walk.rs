@@ -18,8 +18,6 @@ use tokio_util::sync::CancellationToken;
 use super::{Fault, Target, counted, project_root};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-/// Globs are compiled by recursion, so their length also bounds the stack.
-const MAX_GLOB_BYTES: usize = 1024;
 
 /// One search in progress.
 pub struct Search<'a> {
@@ -122,9 +120,6 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(glob: &str, anchored: bool) -> Result<Self, Fault> {
-        if glob.len() > MAX_GLOB_BYTES {
-            return Err(Fault::Invalid(format!("the glob exceeds the limit of {MAX_GLOB_BYTES} bytes; shorten it")));
-        }
         let glob = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
         let matcher = glob.and_then(|glob| GlobSet::new([glob]));
         Ok(Self { matcher: matcher.map_err(|error| Fault::Invalid(error.to_string()))?, anchored })

@@ -5,6 +5,7 @@ mod declaration;
 mod names;
 mod redactor;
 mod resources;
+mod schema;
 mod server;
 mod transport;
 
@@ -13,7 +14,6 @@ use std::{collections::BTreeMap, path::Path};
 use futures_util::future::{LocalBoxFuture, join_all};
 use oda_events::{Failure, code, command::McpServer};
 use rmcp::model::CallToolRequestParams;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use self::{declaration::Declaration, server::Server, transport::Launcher};
@@ -111,13 +111,8 @@ impl Toolset for Mcp {
 }
 
 fn describe(name: &str, listed: &rmcp::model::Tool) -> Tool {
-    // Providers refuse every request that holds one schema without these two.
-    let mut schema = (*listed.input_schema).clone();
-    schema.insert("type".to_owned(), json!("object"));
-    schema.entry("properties").or_insert_with(|| json!({}));
-
     let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or(&listed.name);
-    let tool = Tool::new(name, description, Value::Object(schema)).validating();
+    let tool = Tool::new(name, description, schema::portable(&listed.input_schema)).validating();
     let only_reads = listed.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
     if only_reads { tool.overlapping() } else { tool }
 }
