@@ -1,6 +1,6 @@
 //! A cancel stops the work, and never looks like success.
 
-use oda_tests::{Fixture, Reply, probe};
+use oda_tests::{Fixture, Reply, probe, wait_until};
 use serde_json::json;
 
 use super::editor::{Editor, running};
@@ -88,5 +88,20 @@ fn a_cancel_with_no_prompt_stops_what_the_agent_began_and_spares_the_next_prompt
     editor.wait_for("the agent to wake", |frame| frame["params"]["update"]["content"]["text"] == "The job");
     editor.cancel(&session);
     let next = editor.prompt(&session, "Something else");
-    assert_eq!((next.stop_reason(), &*next.answer()), ("end_turn", "Next."));
+    assert_eq!((next.stop_reason(), &*next.answer()), ("end_turn", "The jobNext."));
+    assert_eq!(oda.log(&session).all("turn/end")[1]["data"]["reason"]["kind"], "aborted");
+}
+
+#[test]
+fn a_cancel_while_only_a_sub_agent_works_is_still_a_cancel() {
+    let oda = Fixture::new();
+    let (mut editor, session) = Editor::open(&oda);
+    oda.mock.push_when(|request| request.fresh_mentions("Sleep"), Reply::call("bash", json!({"command": "sleep 600"})));
+    let prompt = editor.start_tool(&session, "subagent", json!({"description": "rest", "prompt": "Sleep"}));
+    let sleep = running(&oda, "sleep 600");
+    wait_until("the parent's turn to end", || oda.read(oda.log_path(&session)).contains("turn/end"));
+    editor.cancel(&session);
+    let turn = editor.turn(&prompt);
+    assert_eq!((turn.stop_reason(), probe::is_alive(sleep)), ("cancelled", false));
+    editor.finish_after(&turn.response);
 }

@@ -145,6 +145,7 @@ fn requests_that_are_piped_in_at_once_are_all_answered() {
     let mut editor = Editor::start(&oda, &[]);
     editor.send("initialize", json!({"protocolVersion": 1}));
     let new = editor.send("session/new", json!({"cwd": oda.workspace, "mcpServers": []}));
+    editor.finish().success();
     assert!(editor.response(&new)["result"]["sessionId"].is_string());
 
     let request =

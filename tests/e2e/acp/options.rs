@@ -175,3 +175,19 @@ fn a_session_with_no_model_gets_one_when_the_user_signs_in() {
     assert_eq!(state(&options, "model").unwrap().0, format!("anthropic/{}", oda.mock.last_request().model));
     assert!(state(&options, "mode").is_some());
 }
+
+#[test]
+fn a_narrower_mode_also_binds_the_sub_agents_that_exist() {
+    let oda = Fixture::new();
+    oda.mock.respond(|_| Reply::text("Done."));
+    let (mut editor, session) = Editor::open(&oda);
+    editor.tool(&session, "subagent", json!({"description": "wait", "prompt": "Stand by"}));
+    let child = oda.session_ids().into_iter().find(|id| *id != session).unwrap();
+    editor.set(&session, "mode", "read-only");
+
+    let write = Reply::call("write", json!({"file_path": "a.txt", "content": "x"}));
+    oda.mock.push_when(|request| request.fresh_mentions("Write now"), write);
+    editor.tool(&session, "send_message", json!({"agent_id": child, "message": "Write now"}));
+    assert!(oda.log(&child).tool_results().remove(0).err().contains("read-only"));
+    assert!(!oda.path("a.txt").exists());
+}

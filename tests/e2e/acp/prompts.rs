@@ -1,6 +1,7 @@
 //! What a prompt may hold, what streams back, and how it settles.
 
 use std::collections::HashSet;
+use std::net::TcpStream;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use oda_tests::{Finish, Fixture, Gate, Reply, Role};
@@ -161,6 +162,17 @@ fn a_failed_turn_is_an_error_with_its_cause_and_the_session_goes_on() {
     }
     oda.mock.push(Reply::text("Recovered."));
     assert_eq!(editor.prompt(&session, "Hello").answer(), "Recovered.");
+}
+
+#[test]
+fn a_provider_that_refuses_connections_is_an_error() {
+    let oda = Fixture::new();
+    // The near end of a connection has a port that is taken, and on which nothing listens.
+    let taken = TcpStream::connect(oda.mock.address()).unwrap();
+    oda.config(&format!("providers.mock.base_url = \"http://{}\"", taken.local_addr().unwrap()));
+    let (mut editor, session) = Editor::open(&oda);
+    let error = editor.refused("session/prompt", text_prompt(&session, "Hello"), -32603, "refused");
+    assert_eq!(error["data"]["code"], "TRANSPORT");
 }
 
 #[test]

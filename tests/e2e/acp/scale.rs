@@ -24,14 +24,19 @@ impl SlowClient {
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
-        let id = self.requests.send(method, params);
-        self.read_until(&id).1
+        self.call_all(method, vec![params]).remove(0)
     }
 
-    /// Returns how many frames came before the response, and its result.
-    fn read_until(&mut self, id: &Value) -> (usize, Value) {
+    /// Sends the requests together, and returns their results in any order.
+    fn call_all(&mut self, method: &str, params: Vec<Value>) -> Vec<Value> {
+        let ids: Vec<Value> = params.into_iter().map(|params| self.requests.send(method, params)).collect();
+        ids.iter().map(|_| self.next_result().1).collect()
+    }
+
+    /// Returns how many frames came before the next response, and its result.
+    fn next_result(&mut self) -> (usize, Value) {
         let frames = self.frames.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let (count, mut response) = frames.enumerate().find(|(_, frame)| frame["id"] == *id).unwrap();
+        let (count, mut response) = frames.enumerate().find(|(_, frame)| frame.get("id").is_some()).unwrap();
         assert!(response.get("result").is_some(), "{response}");
         (count, response["result"].take())
     }
@@ -56,14 +61,14 @@ fn a_client_that_stops_reading_makes_the_agent_wait_and_can_still_cancel() {
     let mut client = SlowClient::connect(&oda);
     let session = client.call("session/new", json!({"cwd": oda.workspace, "mcpServers": []}))["sessionId"].take();
     let session = session.as_str().unwrap();
-    let prompt = client.requests.send("session/prompt", text_prompt(session, "Talk for ever"));
+    client.requests.send("session/prompt", text_prompt(session, "Talk for ever"));
     oda.mock.wait_for_requests(1);
     client.wait_until_agent_rests();
     assert!(oda.mock.requests().len() < 50);
 
     client.requests.notify("session/cancel", json!({"sessionId": session}));
     wait_until("the turn to be aborted", || oda.read(oda.log_path(session)).contains(r#""kind":"aborted""#));
-    assert_eq!(client.read_until(&prompt).1["stopReason"], "cancelled");
+    assert_eq!(client.next_result().1["stopReason"], "cancelled");
 }
 
 #[test]
@@ -83,12 +88,12 @@ fn a_replay_waits_for_its_reader() {
     let mut client = SlowClient::connect(&oda);
     client.call("session/resume", params.clone());
     let before = probe::peak_memory_kib(client.requests.pid());
-    let load = client.requests.send("session/load", params);
+    client.requests.send("session/load", params);
     client.frames.next().unwrap().unwrap();
     client.wait_until_agent_rests();
     let growth = probe::memory_kib(client.requests.pid()).saturating_sub(before);
     assert!(growth < 25 << 10, "it grew by {growth} KiB");
-    assert_eq!(client.read_until(&load).0, TITLES - 1);
+    assert_eq!(client.next_result().0, TITLES - 1);
 }
 
 #[test]
@@ -115,16 +120,16 @@ fn five_hundred_sessions_run_at_once_and_a_slow_one_delays_no_other() {
 fn opening_and_closing_ten_thousand_sessions_leaves_memory_and_descriptors_flat() {
     let oda = Fixture::new();
     let mut client = SlowClient::connect(&oda);
-    let mut churn = |count: usize| {
-        for _ in 0..count {
-            let session =
-                client.call("session/new", json!({"cwd": oda.workspace, "mcpServers": []}))["sessionId"].take();
-            client.call("session/close", json!({"sessionId": session}));
+    // A hundred at a time, so that their waits for the disk overlap.
+    let mut churn = |hundreds: usize| {
+        for _ in 0..hundreds {
+            let opened = client.call_all("session/new", vec![json!({"cwd": oda.workspace, "mcpServers": []}); 100]);
+            client.call_all("session/close", opened.iter().map(|it| json!({"sessionId": it["sessionId"]})).collect());
         }
         (probe::memory_kib(client.requests.pid()), probe::descriptors(client.requests.pid()))
     };
-    let (memory, descriptors) = churn(1_500);
-    let (later_memory, later_descriptors) = churn(8_500);
+    let (memory, descriptors) = churn(20);
+    let (later_memory, later_descriptors) = churn(80);
     assert!(later_memory < memory + 1024, "from {memory} to {later_memory} KiB");
     assert!(later_descriptors <= descriptors, "from {descriptors} to {later_descriptors}");
 }

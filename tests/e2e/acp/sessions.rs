@@ -59,7 +59,6 @@ fn unknown_and_closed_sessions_are_not_found() {
     let mut calls = vec![
         ("session/resume", editor.stored("nobody")),
         ("session/load", editor.stored("nobody")),
-        ("session/load", editor.stored("../nobody")),
         ("session/close", json!({"sessionId": "nobody"})),
     ];
     for session in ["nobody", &closed] {
@@ -70,6 +69,7 @@ fn unknown_and_closed_sessions_are_not_found() {
         let session = params["sessionId"].as_str().unwrap().to_owned();
         assert_eq!(editor.refused(method, params, -32002, &session)["data"]["sessionId"], session);
     }
+    editor.refused("session/load", editor.stored("../nobody"), -32602, "not a session id");
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn the_connection_survives_what_it_cannot_use() {
         sdk.send_line(line);
         assert_eq!(sdk.response(&Value::Null)["error"]["code"], code, "{line}");
     }
-    sdk.send_line(vec![b' '; (64 << 20) + 1].into_iter().chain(*b"{}").collect::<Vec<u8>>());
+    sdk.send_line(" ".repeat((64 << 20) - 1) + "{}");
     assert_eq!(sdk.response(&Value::Null)["error"]["code"], -32600);
     refused(&mut sdk, "session/new", json!({}), -32601, "session/new");
     refused(&mut sdk, "session/prompt", Value::Null, -32602, "sessionId");

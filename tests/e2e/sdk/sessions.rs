@@ -1,15 +1,16 @@
 //! Session ids, content blocks, and closing and resuming.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use oda_tests::{Fixture, Gate, Reply, Role, SESSION, Signal};
+use std::process::Stdio;
+
+use oda_tests::{Client, Fixture, Gate, MODEL, PROVIDER, Process, Reply, Role, SESSION, Signal};
 use serde_json::{Value, json};
 
 use super::{refused, text_prompt};
 
+/// The header of a one-pixel PNG, padded with zeros to at least this size.
 fn image(bytes: usize) -> Value {
-    let mut png = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01".to_vec();
-    png.resize(bytes, 0);
-    json!({"type": "image", "mimeType": "image/png", "data": STANDARD.encode(png)})
+    let data = format!("iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB{}", "AAAA".repeat((bytes - 24).div_ceil(3)));
+    json!({"type": "image", "mimeType": "image/png", "data": data})
 }
 
 #[test]
@@ -39,11 +40,17 @@ fn unusable_ids_and_blocks_are_refused_and_nothing_is_stored() {
 #[test]
 fn a_prompt_near_the_line_limit_reaches_the_model() {
     let oda = Fixture::new();
-    oda.config("providers.mock.models.model.images = true").mock.push(Reply::text("Three pictures."));
-    let mut sdk = oda.sdk();
-    let receipt = sdk.send_blocks(SESSION, json!([image(20 << 20), image(20 << 20), image(7 << 20)]));
-    assert_eq!(sdk.wait_idle(&receipt).answer(), "Three pictures.");
-    assert_eq!(oda.mock.last_request().messages.iter().map(|message| message.images.len()).sum::<usize>(), 3);
+    oda.config("providers.mock.models.model.images = true").mock.push(Reply::text("Pictures."));
+    // Writing and reading this much through `Value` would take an unoptimised test many seconds.
+    let mut client = Client::new(Process::spawn(oda.command(&["sdk"]).stdout(Stdio::null())));
+    client.send("initialize", json!({"cwd": oda.workspace, "provider": PROVIDER, "model": MODEL}));
+    let blocks = vec![image(5 << 19).to_string(); 19].join(",");
+    let params = format!(r#"{{"sessionId":"{SESSION}","contentBlocks":[{blocks}]}}"#);
+    assert!(params.len() > 63 << 20);
+    client.send_line(format!(r#"{{"jsonrpc":"2.0","id":2,"method":"session/prompt","params":{params}}}"#));
+    let request = oda.mock.wait_for_requests(1).remove(0);
+    assert_eq!(request.messages.iter().map(|message| message.images.len()).sum::<usize>(), 19);
+    client.finish().success();
 }
 
 #[test]

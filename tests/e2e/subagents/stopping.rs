@@ -86,3 +86,19 @@ fn children_spend_the_budget_of_the_run() {
     verify_all(&oda);
     assert_eq!(oda.run(&["run", "--session-id", &session, "Go on"]).success().stdout, "Noted.\n");
 }
+
+#[test]
+fn cancelling_the_parent_also_ends_what_a_child_left_in_the_background() {
+    let oda = Fixture::new();
+    script_parent(&oda, delegate(&["Task A"]));
+    let job = Reply::call("bash", json!({"command": "sleep 600", "run_in_background": true}));
+    script_child(&oda, "Task A", [job.and_call("terminal_open", json!({})), Reply::empty().then_stall()]);
+    let mut sdk = oda.sdk();
+    let receipt = sdk.send_prompt(SESSION, GOAL);
+    oda.mock.wait_for_requests(4);
+    sdk.call("session/cancel", json!({"sessionId": SESSION}));
+    sdk.wait_idle(&receipt);
+    let mut left: Vec<String> = oda.processes().into_iter().map(probe::command_line).collect();
+    left.retain(|command| command.contains("sleep 600") || command.contains("--norc"));
+    assert_eq!(left, [""; 0]);
+}

@@ -122,9 +122,10 @@ impl Agent {
     }
 }
 
-/// Lists the models again, tells the open sessions if they have changed, and then calls `then`.
-pub fn refresh_routes(host: &mut Host, then: impl FnOnce(&mut Agent, &mut Host) + 'static) {
-    host.ask(ListRoutes {}, move |agent, routes, host| {
+/// Lists the models again, and tells the open sessions if they have changed. Nothing need wait for
+/// it: a session that opens first is told too.
+pub fn refresh_routes(host: &mut Host) {
+    host.ask(ListRoutes {}, |agent, routes, host| {
         // A list that cannot be made now leaves the last one standing.
         if let Ok(routes) = routes
             && routes != agent.routes
@@ -132,7 +133,6 @@ pub fn refresh_routes(host: &mut Host, then: impl FnOnce(&mut Agent, &mut Host) 
             agent.routes = routes;
             agent.sessions.keys().for_each(|session_id| announce_options(session_id.clone(), host));
         }
-        then(agent, host);
     });
 }
 

@@ -54,7 +54,7 @@ impl Agent {
             }
         });
         // The user may have signed in to another provider since the last prompt.
-        options::refresh_routes(host, |_, _| {});
+        options::refresh_routes(host);
         Ok(())
     }
 }

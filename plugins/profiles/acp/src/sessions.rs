@@ -44,15 +44,14 @@ struct Reopening {
 pub fn create(id: Id, request: acp::NewSessionRequest, host: &mut Host) -> Result<(), Error> {
     refuse_unadvertised(&request.additional_directories, request.system_prompt.as_ref())?;
     let open = open_command(&request.cwd, request.mcp_servers)?;
-    options::refresh_routes(host, move |_, host| {
-        host.ask(open, move |agent, info, host| match info {
-            Ok(info) => {
-                let response = acp::NewSessionResponse::new(info.session_id.clone());
-                host.respond(&id, &response.config_options(agent.options(&info)));
-                agent.sessions.insert(info.session_id.clone(), Session::new(info));
-            }
-            Err(failure) => host.refuse(&id, failure),
-        });
+    options::refresh_routes(host);
+    host.ask(open, move |agent, info, host| match info {
+        Ok(info) => {
+            let response = acp::NewSessionResponse::new(info.session_id.clone());
+            host.respond(&id, &response.config_options(agent.options(&info)));
+            agent.sessions.insert(info.session_id.clone(), Session::new(info));
+        }
+        Err(failure) => host.refuse(&id, failure),
     });
     Ok(())
 }
@@ -138,11 +137,10 @@ impl Agent {
             ..open
         };
         let reopening = Reopening { request, previous: self.sessions.remove(&session_id), session_id };
-        options::refresh_routes(host, move |_, host| {
-            host.ask(open, move |agent, info, host| match info {
-                Ok(info) => then(agent, reopening, Session::new(info), host),
-                Err(failure) => agent.finish_reopening(reopening, Err(failure), host),
-            });
+        options::refresh_routes(host);
+        host.ask(open, move |agent, info, host| match info {
+            Ok(info) => then(agent, reopening, Session::new(info), host),
+            Err(failure) => agent.finish_reopening(reopening, Err(failure), host),
         });
         Ok(())
     }
