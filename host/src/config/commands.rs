@@ -26,6 +26,8 @@ table! {
     pub struct ShellSettings {
         /// Whether each agent keeps one shell, in place of a fresh one for each command.
         persistent: bool = false,
+        /// Whether the shell tool asks for a description of each command, which clients show.
+        descriptions: bool = true,
         /// Which shell.
         dialect: Dialect = Dialect::Bash,
         /// The time limit of a command in the persistent shell.

@@ -27,6 +27,7 @@ thread_local! {
 pub struct Command {
     tree: ProcessTree,
     pipes: Pipes,
+    generation: usize,
 }
 
 /// One of a command's two outputs.
@@ -55,7 +56,8 @@ impl Command {
         let (stdout, stdout_end) = Pipe::open(Stream::Stdout).map_err(LaunchError::refused(&program))?;
         let (stderr, stderr_end) = Pipe::open(Stream::Stderr).map_err(LaunchError::refused(&program))?;
         let passed: Vec<_> = [&stdout_end, &stderr_end].into_iter().chain(&stdin).map(AsFd::as_fd).collect();
-        Ok(Self { tree: launcher.start(program, Streams::Passed, &passed).await?, pipes: Pipes([stdout, stderr]) })
+        let tree = launcher.start(program, Streams::Passed, &passed).await?;
+        Ok(Self { tree, pipes: Pipes([stdout, stderr]), generation: launcher.generation() })
     }
 
     /// Hands the output to `sink` until the command itself has ended, whatever it leaves running. Cancel-safe.
@@ -71,8 +73,10 @@ impl Command {
 
     /// Leaves the processes that the ended command put in the background to `launcher`.
     pub fn release(self, launcher: &Launcher) {
-        let Self { tree, mut pipes } = self;
-        launcher.release(tree, async move { pipes.forward_during(std::future::pending(), &mut |_, _| {}).await });
+        let Self { tree, mut pipes, generation } = self;
+        launcher.release(tree, generation, async move {
+            pipes.forward_during(std::future::pending(), &mut |_, _| {}).await
+        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! Starts an agent's programs under one access mode, and owns what they leave behind.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     io,
     os::fd::BorrowedFd,
     path::{Path, PathBuf},
@@ -24,8 +24,9 @@ pub struct Launcher {
     workspace: PathBuf,
     mode: Mode,
     session_id: String,
-    /// The last is in use. There are others only if a command has killed a spawner.
-    sandboxes: Mutex<Vec<SandboxHandle>>,
+    sandbox: Mutex<Option<SandboxHandle>>,
+    /// Sandboxes that start nothing more, since they are outdated or have lost their spawner. What runs there lives on.
+    retired: RefCell<Vec<SandboxHandle>>,
     /// A reaper whose last program left nothing behind. Using it again saves a process for each command.
     idle: Cell<Option<Link>>,
     leftovers: TaskTracker,
@@ -74,21 +75,17 @@ impl Launcher {
             workspace: workspace.to_owned(),
             mode,
             session_id: session_id.to_owned(),
-            sandboxes: Mutex::default(),
+            sandbox: Mutex::default(),
+            retired: RefCell::default(),
             idle: Cell::default(),
             leftovers: TaskTracker::new(),
             closing: CancellationToken::new(),
         }
     }
 
-    /// The mode that confines its programs.
-    pub fn mode(&self) -> Mode {
-        self.mode
-    }
-
     /// How the sandbox is enforced, once a confined program has been started.
     pub async fn enforcement(&self) -> Option<Enforcement> {
-        self.sandboxes.lock().await.last().map(|sandbox| sandbox.enforcement().clone())
+        self.sandbox.lock().await.as_ref().map(|sandbox| sandbox.enforcement().clone())
     }
 
     /// Kills what commands have left running, takes the sandbox down, and returns when all is gone.
@@ -99,7 +96,8 @@ impl Launcher {
         if let Some(reaper) = self.idle.take() {
             reaper.close().await;
         }
-        for sandbox in self.sandboxes.lock().await.drain(..) {
+        let current = self.sandbox.lock().await.take();
+        for sandbox in self.retired.take().into_iter().chain(current) {
             sandbox.close().await;
         }
     }
@@ -131,19 +129,36 @@ impl Launcher {
         ProcessTree::start(reaper, program, streams, descriptors).await.map_err(refused)
     }
 
-    /// Brings the sandbox up to date with the protected paths. Call it before each command.
+    /// Brings the sandbox up to date with the file system. Call it before each command.
     pub(super) async fn refresh(&self) -> Result<(), LaunchError> {
-        for sandbox in self.sandboxes.lock().await.iter_mut() {
-            sandbox.refresh().await.map_err(|reason| self.unconfinable(reason))?;
+        let mut current = self.sandbox.lock().await;
+        if let Some(outdated) = current.take_if(|sandbox| sandbox.is_outdated()) {
+            self.retired.borrow_mut().push(outdated);
+            self.idle.set(None);
         }
-        Ok(())
+        match &mut *current {
+            Some(sandbox) => sandbox.refresh().await.map_err(|reason| self.unconfinable(reason)),
+            None => Ok(()),
+        }
     }
 
-    /// Takes over the tree of a command that has ended. What is still running there lives on until
-    /// the launcher closes, with `discard_output` keeping it from blocking on a full pipe.
-    pub(super) fn release(&self, mut tree: ProcessTree, discard_output: impl Future<Output = ()> + 'static) {
+    /// A number that changes when programs begin to start in another sandbox.
+    pub(super) fn generation(&self) -> usize {
+        self.retired.borrow().len()
+    }
+
+    /// Takes over the tree of a command that began in `generation` and has ended. What is still running
+    /// there lives on until the launcher closes, with `discard_output` keeping it from blocking on a full pipe.
+    pub(super) fn release(
+        &self,
+        mut tree: ProcessTree,
+        generation: usize,
+        discard_output: impl Future<Output = ()> + 'static,
+    ) {
         if tree.is_empty() {
-            self.idle.set(tree.into_idle_reaper());
+            if generation == self.generation() {
+                self.idle.set(tree.into_idle_reaper());
+            }
             return;
         }
         let closing = self.closing.clone();
@@ -158,13 +173,14 @@ impl Launcher {
     }
 
     async fn confined_reaper(&self) -> anyhow::Result<Link> {
-        let mut sandboxes = self.sandboxes.lock().await;
-        if let Some(reaper) = sandboxes.last().and_then(|sandbox| sandbox.new_reaper().ok()) {
+        let mut current = self.sandbox.lock().await;
+        if let Some(reaper) = current.as_ref().and_then(|sandbox| sandbox.new_reaper().ok()) {
             return Ok(reaper);
         }
+        self.retired.borrow_mut().extend(current.take());
         let plan = AccessPolicy::new(&self.config, &self.workspace, self.mode).into_plan();
         let sandbox = SandboxHandle::build(plan, || self.environment()).await?;
-        Ok(sandboxes.push_mut(sandbox).new_reaper()?)
+        Ok(current.insert(sandbox).new_reaper()?)
     }
 
     fn environment(&self) -> Environment {

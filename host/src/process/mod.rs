@@ -41,6 +41,6 @@ pub use sandbox_handle::Enforcement;
 pub use scrollback::Excerpt;
 pub use shell::{Ending, Shell, shell_name};
 pub use tail::Tail;
-pub use terminal::{Terminal, TerminalError, Wait};
+pub use terminal::{Terminal, Wait};
 pub use tree::ProcessTree;
 pub use wire::Program;

@@ -10,18 +10,22 @@ const MAX_LINKS: usize = 40;
 
 /// Where an absolute path leads once every symlink is followed, dangling ones too. Its end need not exist.
 pub fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    walk(path, &mut resolved, &mut Vec::new());
-    resolved
+    trace(path).1
 }
 
 /// Each symlink that an absolute path passes through, then where it leads. Replacing any of them
 /// changes what the path names.
 pub fn links_and_target(path: &Path) -> Vec<PathBuf> {
-    let (mut resolved, mut places) = (PathBuf::new(), Vec::new());
-    walk(path, &mut resolved, &mut places);
-    places.push(resolved);
+    let (mut places, target) = trace(path);
+    places.push(target);
     places
+}
+
+/// The symlinks that an absolute path passes through, and where it leads.
+pub fn trace(path: &Path) -> (Vec<PathBuf>, PathBuf) {
+    let (mut links, mut resolved) = (Vec::new(), PathBuf::new());
+    walk(path, &mut resolved, &mut links);
+    (links, resolved)
 }
 
 fn walk(path: &Path, resolved: &mut PathBuf, links: &mut Vec<PathBuf>) {

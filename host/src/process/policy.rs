@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use oda_events::Mode;
 
-use super::{git, resolve, sandbox::Plan};
+use super::{git, paths, resolve, sandbox::Plan};
 use crate::config::Config;
 
 /// The rules of one access mode in one workspace.
@@ -33,29 +33,30 @@ pub enum Denial {
 }
 
 impl AccessPolicy {
-    /// Works out the rules, which takes a few dozen system calls.
+    /// Works out the rules for the real path `workspace`, which takes a few dozen system calls.
     pub fn new(config: &Config, workspace: &Path, mode: Mode) -> Self {
         if mode == Mode::DangerFullAccess {
             return Self { mode, plan: Plan { writable: vec!["/".into()], ..Plan::default() }, protected: Vec::new() };
         }
-        let workspace = resolve(workspace);
-        let repository = git::shared_folder(&workspace);
+        let repository = git::shared_folder(workspace);
         let mut own_folders = vec![config.home.root().to_owned()];
         own_folders.extend(config.sessions.clone());
         let own_files: Vec<PathBuf> = config.protected_paths().filter(|path| !own_folders.contains(path)).collect();
-        let git = git::protected(&workspace, repository.as_deref());
+        let git = git::protected(workspace, repository.as_deref());
         let protected = outermost(own_folders.iter().chain(&own_files).chain(&git).map(|path| resolve(path)).collect());
 
-        let shared: Vec<PathBuf> = config.sandbox.writable.iter().map(|path| resolve(path)).collect();
-        let mut writable = Vec::new();
+        let mut wanted = Vec::new();
         if mode == Mode::WorkspaceWrite {
-            let temporary = ["/tmp".into(), std::env::temp_dir(), "/dev/shm".into()];
-            writable.extend(temporary.iter().filter(|path| path.is_absolute()).map(|path| resolve(path)));
-            writable.extend([workspace].into_iter().chain(repository).chain(shared.iter().cloned()));
-            writable.retain(|root| root.exists() && !lies_in(root, &protected));
+            wanted.extend([workspace.to_owned(), "/tmp".into(), std::env::temp_dir(), "/dev/shm".into()]);
+            wanted.extend(repository.into_iter().chain(config.sandbox.writable.iter().cloned()));
         }
+        let mut writable = trusted_targets(&wanted);
+        writable.retain(|root| !lies_in(root, &protected));
+        let mut shared: Vec<PathBuf> = config.sandbox.writable.iter().map(|path| resolve(path)).collect();
+        shared.retain(|path| writable.contains(path));
+        writable.retain(|root| root.exists());
         let plan = Plan {
-            shared: shared.into_iter().filter(|_| mode == Mode::WorkspaceWrite).collect(),
+            shared,
             writable: outermost(writable),
             home: resolve(config.home.root()),
             own_folders,
@@ -71,11 +72,6 @@ impl AccessPolicy {
     /// The mode that these are the rules of.
     pub fn mode(&self) -> Mode {
         self.mode
-    }
-
-    /// The real paths beneath which writing is allowed. None lies inside another.
-    pub fn writable_roots(&self) -> &[PathBuf] {
-        &self.plan.writable
     }
 
     /// The real paths that stay unchanged even beneath a writable root.
@@ -122,6 +118,15 @@ impl AccessPolicy {
 fn shows_process_memory(resolved: &Path) -> bool {
     resolved.starts_with("/proc")
         && resolved.iter().any(|name| ["environ", "mem", "kcore", "fd"].iter().any(|&part| name == part))
+}
+
+/// Where the paths lead, except those that pass through a symlink inside one of them. A command may
+/// have planted that link, to have the next sandbox open its target.
+fn trusted_targets(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let absolute = paths.iter().filter(|path| path.is_absolute());
+    let (links, targets): (Vec<_>, Vec<_>) = absolute.map(|path| paths::trace(path)).unzip();
+    let trusted = targets.iter().zip(links).filter(|(_, links)| !links.iter().any(|link| lies_in(link, &targets)));
+    trusted.map(|(target, _)| target.clone()).collect()
 }
 
 fn lies_in(path: &Path, places: &[PathBuf]) -> bool {

@@ -28,7 +28,9 @@ pub struct SandboxHandle {
     spawner: Link,
     plan: Plan,
     /// The protected paths that need a cover, and which file each was when it got one.
-    covered: Vec<(PathBuf, Option<Identity>)>,
+    covered: Snapshot,
+    /// The places that are to be writable, and which folder each was when the rules were made.
+    roots: Snapshot,
     enforcement: Enforcement,
     _temporary: Option<TempDir>,
 }
@@ -63,8 +65,21 @@ impl Enforcement {
     }
 }
 
+/// Which file each of some paths named at one moment.
+struct Snapshot(Vec<(PathBuf, Option<Identity>)>);
+
 /// Tells a file from one that took its place, even with the same inode number.
 type Identity = (u64, Option<SystemTime>);
+
+impl Snapshot {
+    fn of<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
+        Self(paths.map(|path| (path.clone(), identity(path))).collect())
+    }
+
+    fn is_current(&self) -> bool {
+        self.0.iter().all(|(path, known)| identity(path) == *known)
+    }
+}
 
 enum BuildError {
     Namespaces(String),
@@ -114,12 +129,13 @@ impl SandboxHandle {
         if let Some(folder) = &temporary {
             environment.set("TMPDIR", folder.path());
         }
-        let covered = needing_cover(&plan).map(|path| (path.clone(), identity(path))).collect();
+        let covered = Snapshot::of(needing_cover(&plan));
+        let roots = Snapshot::of(plan.writable.iter().chain(&plan.shared));
         let (mut spawner, far) = Link::pair()?;
         let mut keeper = Link::to_new_keeper(&environment, Some((plan.clone(), far)))?;
         keeper.answer::<Outcome>().await?.map_err(BuildError::Namespaces)?;
         spawner.answer::<Outcome>().await?.map_err(|reason| BuildError::Other(anyhow!(reason)))?;
-        Ok(Self { keeper, spawner, plan, covered, enforcement, _temporary: temporary })
+        Ok(Self { keeper, spawner, plan, covered, roots, enforcement, _temporary: temporary })
     }
 
     /// How it is enforced.
@@ -127,12 +143,17 @@ impl SandboxHandle {
         &self.enforcement
     }
 
+    /// Whether a writable folder has been made anew. The rules hold on to the old one, and cannot be widened.
+    pub fn is_outdated(&self) -> bool {
+        !self.roots.is_current()
+    }
+
     /// Covers the protected paths that have appeared or been replaced since the last time.
     pub async fn refresh(&mut self) -> anyhow::Result<()> {
-        if self.covered.iter().all(|(path, known)| identity(path) == *known) {
+        if self.covered.is_current() {
             return Ok(());
         }
-        let current = needing_cover(&self.plan).map(|path| (path.clone(), identity(path))).collect();
+        let current = Snapshot::of(needing_cover(&self.plan));
         self.keeper.send(&(), &[])?;
         self.keeper.answer::<Outcome>().await?.map_err(|reason| anyhow!(reason))?;
         self.covered = current;

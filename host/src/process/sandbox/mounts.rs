@@ -24,7 +24,8 @@ use crate::process::paths;
 /// Makes everything read-only but the writable roots, covers the protected paths within those, and
 /// hides the secrets and the `unreachable` files. Gives the secrets that could not be hidden.
 pub fn arrange(plan: &Plan, unreachable: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE).context("cannot change mounts")?;
+    mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM)
+        .context("cannot change mounts")?;
     if !plan.writable.iter().any(|root| root == Path::new("/")) {
         let copies: Vec<_> = plan.writable.iter().filter_map(|root| Some((copy(root).ok()?, root))).collect();
         open(Path::new("/")).and_then(make_read_only).context("cannot make the file system read-only")?;

@@ -36,6 +36,7 @@ pub struct Shell {
     pty: Pty,
     control: BufReader<UnixStream>,
     dialect: Dialect,
+    generation: usize,
     /// Whether `set -e` is on, under which a syntax error would end the shell.
     exits_on_error: bool,
 }
@@ -86,7 +87,8 @@ impl Shell {
 
         let limit = Duration::from_millis(launcher.config().terminal.timeout_ms.get());
         let control = BufReader::with_capacity(MAX_STATUS_BYTES as usize, control);
-        let mut shell = Self { launcher, pty, control, dialect, exits_on_error: false };
+        let generation = launcher.generation();
+        let mut shell = Self { launcher, pty, control, dialect, generation, exits_on_error: false };
         let (ending, greeting) = shell.exchange(prelude, limit, cancel).await;
         let fault = match ending {
             Ending::Finished(_) | Ending::Interrupted => return Ok(shell),
@@ -97,14 +99,15 @@ impl Shell {
         Err(refused(io::Error::other(format!("{fault}\n{}", greeting.keep_end(2000).text).trim_end().to_owned())))
     }
 
-    /// Whether the shell is still there. It may have been killed between two commands.
-    pub fn is_running(&self) -> bool {
-        self.pty.exit().is_none()
+    /// Readies the sandbox for a command, and says whether this shell can run it. Since the last one,
+    /// the shell may have been killed, or its workspace made anew.
+    pub async fn prepare(&self) -> Result<bool, LaunchError> {
+        self.launcher.refresh().await?;
+        Ok(self.pty.exit().is_none() && self.generation == self.launcher.generation())
     }
 
     /// Runs a command, and gives the output since the last one.
     pub async fn run(&mut self, script: &str, cancel: &CancellationToken) -> Result<(Ending, Excerpt), LaunchError> {
-        self.launcher.refresh().await?;
         if self.dialect == Dialect::Bash
             && (self.exits_on_error || bash::is_unsafe_if_incomplete(script))
             && let Some(text) = bash::syntax_error(&self.launcher, script).await?

@@ -190,9 +190,9 @@ impl Terminal {
         Ok(group.as_raw_pid())
     }
 
-    /// Hangs up the shell and its descendants, and returns when they are gone.
-    pub async fn close(&self) -> Result<(), TerminalError> {
-        let survivors = self.pty.close(Duration::from_millis(self.settings().dispose_grace_ms.get())).await;
+    /// Hangs up the shell and its descendants, kills those left after `grace`, and returns when they are gone.
+    pub async fn close(&self, grace: Duration) -> Result<(), TerminalError> {
+        let survivors = self.pty.close(grace).await;
         if survivors.is_empty() {
             Ok(())
         } else {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use oda_events::{
+    Mode,
     event::{JobRegistered, JobSettled},
     observation::LiveJobs,
     source,
@@ -15,7 +16,10 @@ use oda_events::{
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::report::{Report, TRUNCATED, looks_denied};
+use super::{
+    GRACE, SHORT_GRACE,
+    report::{Report, TRUNCATED, looks_denied},
+};
 use crate::{
     process::Tail,
     session::now_ms,
@@ -46,10 +50,11 @@ struct Table {
 /// A piece of background work.
 pub struct Job {
     record: JobRegistered,
-    mode: oda_events::Mode,
+    mode: Mode,
     unread: RefCell<Tail>,
     stop_request: CancellationToken,
     stop_reason: RefCell<Option<String>>,
+    grace: Cell<Duration>,
     outcome: OnceCell<Outcome>,
     settled: CancellationToken,
 }
@@ -86,6 +91,11 @@ impl Job {
     /// Fires when the work should stop.
     pub fn stop_request(&self) -> &CancellationToken {
         &self.stop_request
+    }
+
+    /// How long its processes may take to stop, once that has been asked.
+    pub fn grace(&self) -> Duration {
+        self.grace.get()
     }
 
     fn status(&self) -> &'static str {
@@ -146,6 +156,7 @@ impl Jobs {
             unread: Tail::new(KEPT_BYTES).into(),
             stop_request: CancellationToken::new(),
             stop_reason: RefCell::default(),
+            grace: SHORT_GRACE.into(),
             outcome: OnceCell::new(),
             settled: CancellationToken::new(),
         });
@@ -202,6 +213,7 @@ impl Jobs {
             return Ok(format!("Job {job_id} had already finished.\n{}", job.status_notes()));
         }
         job.stop_reason.replace(reason.filter(|reason| !reason.trim().is_empty()));
+        job.grace.set(GRACE);
         job.stop_request.cancel();
         call.cancel.run_until_cancelled(job.settled.cancelled()).await;
         Ok(format!("Stopped job {job_id}.\n{}", job.status_notes()))

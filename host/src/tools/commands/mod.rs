@@ -8,7 +8,7 @@ mod report;
 mod specs;
 mod terminals;
 
-use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc};
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc, time::Duration};
 
 use futures_util::future::{LocalBoxFuture, join_all, join3};
 use oda_events::{Mode, code};
@@ -19,6 +19,11 @@ use crate::{
     config::Config,
     process::{LaunchError, Launcher},
 };
+
+/// How long processes have to clean up between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// The same while a user waits for a cancel or a close.
+const SHORT_GRACE: Duration = Duration::from_millis(400);
 
 /// One agent's command tools, and the processes that they own.
 pub struct Commands {

@@ -5,6 +5,7 @@ use std::{num::NonZeroU64, rc::Rc, time::Duration};
 use serde::Deserialize;
 
 use super::{
+    GRACE, SHORT_GRACE,
     capture::Capture,
     check_command, folder,
     jobs::{Job, Jobs, Outcome},
@@ -17,8 +18,6 @@ use crate::{
 
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
 const MAX_TIMEOUT_MS: u64 = 600_000;
-/// How long a command has between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -67,7 +66,7 @@ pub async fn run(call: &Call, launcher: Rc<Launcher>, jobs: &Jobs) -> Result<Str
         }
         Some(Err(_)) => (command.terminate(GRACE, &mut sink).await, format!("[timed out after {timeout_ms}ms]")),
         None => {
-            command.terminate(GRACE, &mut sink).await;
+            command.terminate(SHORT_GRACE, &mut sink).await;
             command.release(&launcher);
             return Err(ToolError::failed(
                 describe(call, &launcher, [stdout, stderr], None).await.add("[the command was interrupted]").finish(),
@@ -99,7 +98,7 @@ async fn run_as_job(job: Rc<Job>, mut command: Command, launcher: Rc<Launcher>) 
         Some(exit @ Exit::Code(_)) => Outcome::completed(exit),
         Some(exit @ Exit::Signal(_)) => Outcome::killed(exit),
         Some(exit @ Exit::Unknown) => Outcome::failed(exit),
-        None => Outcome::killed(command.terminate(GRACE, &mut sink).await),
+        None => Outcome::killed(command.terminate(job.grace(), &mut sink).await),
     };
     command.release(&launcher);
     outcome

@@ -58,7 +58,10 @@ impl PersistentShell {
         }
         let mut slot = self.live.lock().await;
         let mut report = Report::default();
-        if let Some(ended) = slot.take_if(|live| !live.shell.is_running()) {
+        if let Some(live) = &*slot
+            && !live.shell.prepare().await?
+            && let Some(ended) = slot.take()
+        {
             ended.close().await?;
             report.add("[the shell had ended; this ran in a new one, from the workspace with a fresh environment]");
         }
@@ -104,7 +107,9 @@ impl PersistentShell {
             report.add(format_args!("Your command timed out after {seconds} seconds or experienced an OOM error."));
         }
         report.add_if(output.cut, BEGINNING_DROPPED).add(shown).add_if(shown.len() < text.len(), END_DROPPED);
-        if ending != Ending::Finished(0) && looks_denied(mode, text) {
+        // After a success only the shell's own complaints count: the rest may be a file that holds such words.
+        let mut complaints = text.lines().filter(|line| ending != Ending::Finished(0) || line.starts_with("bash: "));
+        if complaints.any(|line| looks_denied(mode, line)) {
             report.add(format_args!(
                 "[sandbox: denied] The access mode is {mode}, and this shell cannot ask for more. The user can change \
                  the mode, or add a folder to the setting sandbox.writable."

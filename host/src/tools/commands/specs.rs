@@ -26,12 +26,9 @@ fn one_shot(config: &Config) -> Tool {
         "Run a command in a fresh {name} with empty stdin; no state carries over. After timeoutMs (default 60000, \
          max 600000) {at_limit}. Long output keeps its end and is saved to a file."
     );
-    let mut properties = json!({
-        "command": string(),
-        "description": {"type": "string", "description": "What it does, in a few words"},
-        "timeoutMs": integer(),
-        "workdir": string(),
-    });
+    let mut properties = command(config);
+    properties["timeoutMs"] = integer();
+    properties["workdir"] = string();
     offer_background(config, &mut properties);
     Tool::new(name, description, object(properties, &["command"])).escalating()
 }
@@ -45,9 +42,7 @@ fn persistent(config: &Config) -> Tool {
         config.shell.timeout_ms.get().div_ceil(1000),
         config.shell.max_output_chars,
     );
-    let properties =
-        json!({"command": string(), "description": {"type": "string", "description": "What it does, in a few words"}});
-    Tool::new(name, description, object(properties, &["command"]))
+    Tool::new(name, description, object(command(config), &["command"]))
 }
 
 fn jobs() -> [Tool; 3] {
@@ -99,6 +94,14 @@ fn terminals(config: &Config) -> [Tool; 6] {
         ),
         Tool::new("terminal_list", "List your terminals.", object(json!({}), &[])).overlapping(),
     ]
+}
+
+fn command(config: &Config) -> Value {
+    let mut properties = json!({"command": string()});
+    if config.shell.descriptions {
+        properties["description"] = json!({"type": "string", "description": "What it does, in a few words"});
+    }
+    properties
 }
 
 fn offer_background(config: &Config, properties: &mut Value) {

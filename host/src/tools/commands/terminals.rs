@@ -5,6 +5,8 @@ use std::{
     fmt::Display,
     num::NonZeroUsize,
     rc::Rc,
+    sync::Arc,
+    time::Duration,
 };
 
 use futures_util::future::join_all;
@@ -17,7 +19,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    folder,
+    SHORT_GRACE, folder,
     jobs::{Job, Jobs, Outcome},
     report::{Report, TRUNCATED},
     specs::SIGNALS,
@@ -45,7 +47,7 @@ struct Session {
     mode: Mode,
     terminal: Terminal,
     /// Held during a send.
-    turn: std::sync::Arc<Mutex<()>>,
+    turn: Arc<Mutex<()>>,
     config: Rc<Config>,
     context: Rc<dyn Context>,
 }
@@ -107,7 +109,7 @@ impl Terminals {
             name,
             mode: call.mode,
             terminal,
-            turn: Default::default(),
+            turn: Arc::default(),
             config: Rc::clone(&self.config),
             context: Rc::clone(&call.context),
         };
@@ -131,7 +133,10 @@ impl Terminals {
         let turn = turn.map_err(|_| session.error("it is busy with a send; wait for that job, or use job_kill"))?;
         session.terminal.accepts(&text).map_err(|error| session.error(error))?;
         let label = format!("{}: {text}", session.id);
-        text.extend(submit.unwrap_or(true).then_some('\r'));
+        // The Enter key sends CR. But later lines wait in the terminal for whichever program comes next,
+        // and by then nothing turns a CR into the end of a line.
+        let enter = if text.contains('\n') { '\n' } else { '\r' };
+        text.extend(submit.unwrap_or(true).then_some(enter));
 
         if run_in_background.unwrap_or(false) {
             jobs.ensure_room()?;
@@ -176,7 +181,7 @@ impl Terminals {
     /// The `terminal_close` tool.
     pub async fn close(&self, call: &Call) -> Result<String, ToolError> {
         let session = self.find(call)?;
-        let closed = session.close().await;
+        let closed = session.close(self.grace()).await;
         self.sessions.borrow_mut().retain(|other| other.id != session.id);
         closed.map(|()| format!("Closed terminal {}.", session.id))
     }
@@ -207,13 +212,18 @@ impl Terminals {
 
     /// Closes every session.
     pub async fn close_all(&self) {
-        for error in join_all(self.sessions.take().iter().map(|session| session.close()))
+        let grace = self.grace().min(SHORT_GRACE);
+        for error in join_all(self.sessions.take().iter().map(|session| session.close(grace)))
             .await
             .into_iter()
             .filter_map(Result::err)
         {
             tracing::warn!(?error, "a terminal did not close cleanly");
         }
+    }
+
+    fn grace(&self) -> Duration {
+        Duration::from_millis(self.config.terminal.dispose_grace_ms.get())
     }
 
     fn find(&self, call: &Call) -> Result<Rc<Session>, ToolError> {
@@ -258,8 +268,8 @@ impl Session {
         }
     }
 
-    async fn close(&self) -> Result<(), ToolError> {
-        let closed = self.terminal.close().await;
+    async fn close(&self, grace: Duration) -> Result<(), ToolError> {
+        let closed = self.terminal.close(grace).await;
         // A send in the background ends with the shell, and the checks must see that first.
         let _turn = self.turn.lock().await;
         self.observe(Change::Closed).await?;

@@ -68,7 +68,7 @@ fn minimal_defaults() -> Map<String, Value> {
         ("system_prompt", MINIMAL_PROMPT.into()),
         ("context_window", 1_000_000.into()),
         ("agent", settings(left_out.map(|service| (service, false.into()))).into()),
-        ("shell", json!({ "persistent": true })),
+        ("shell", json!({ "persistent": true, "descriptions": false })),
         ("terminal", json!({ "enabled": false })),
         ("invariants", json!({ "enabled": false })),
     ])
