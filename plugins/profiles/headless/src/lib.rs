@@ -164,7 +164,9 @@ impl Headless {
         if self.audience.wants_json {
             host.write(stream::error(failure));
         }
-        host.show(Style::Diagnostic, &failure.message);
+        // These two could as well have ended a turn, so they read the same here.
+        let is_coded = [code::INVARIANT, code::MISSING_CREDENTIAL].contains(&failure.code.as_str());
+        host.show(Style::Diagnostic, if is_coded { failure.to_string() } else { failure.message.clone() });
         host.exit(Err(()));
     }
 }

@@ -71,7 +71,8 @@ pub fn prompt(task: String) -> Result<Prompt, Failure> {
 
 /// The host's refusal to open a session, with what a user of this command can do about it.
 pub fn with_remedy(mut failure: Failure) -> Failure {
-    if failure.code == code::SESSION_NOT_FOUND {
+    // A sub-agent's id has the same code, and a remedy of its own.
+    if failure.code == code::SESSION_NOT_FOUND && failure.message.ends_with("does not exist") {
         failure.message += "; omit --session-id to start a new Session";
     }
     failure
