@@ -103,7 +103,7 @@ fn steps_and_turns_share_a_connection(api: Api) {
     oda.mock.script([bash("true"), bash("true"), Reply::text("One."), Reply::text("Two.")]);
     let mut sdk = oda.sdk();
     assert_eq!([sdk.prompt("s", "Go").answer(), sdk.prompt("s", "More").answer()], ["One.", "Two."]);
-    assert_eq!(oda.mock.connections(), 1);
+    assert_eq!(oda.mock.requests().iter().map(|request| request.connection).collect::<Vec<_>>(), [1; 4]);
 }
 
 #[test]
