@@ -1,6 +1,6 @@
 //! The handshake, the framing, and the end of a connection.
 
-use oda_tests::{Fixture, KEY, KEY_VARIABLE, PROVIDER, Reply, Signal, probe, wait_until};
+use oda_tests::{Fixture, KEY, KEY_VARIABLE, PROVIDER, Process, Reply, Signal, probe, programs, wait_until};
 use serde_json::{Value, json};
 
 use super::editor::{Editor, running};
@@ -42,8 +42,14 @@ fn terminal_auth_signs_in_without_a_restart() {
     assert!(error["message"].as_str().unwrap().contains("oda login"), "{error}");
 
     let appended = method["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap());
-    let command: Vec<&str> = ["acp"].into_iter().chain(appended).chain([PROVIDER]).collect();
-    oda.run_with_stdin(&command, format!("{KEY}\n")).success();
+    let in_a_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    let mut command = oda.program(programs::python());
+    let mut login = Process::spawn(command.args(["-c", in_a_terminal]).arg(programs::oda()).arg("acp").args(appended));
+    for (question, answer) in [("Provider", PROVIDER), ("Key for", KEY)] {
+        login.wait_for_stdout(question);
+        login.write(format!("{answer}\n"));
+    }
+    login.wait().success();
     assert_eq!(editor.call("authenticate", json!({"methodId": method["id"]})), json!({}));
     oda.mock.push(Reply::text("Signed in."));
     assert_eq!(editor.prompt(&session, "Again").answer(), "Signed in.");

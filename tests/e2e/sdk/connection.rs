@@ -158,7 +158,8 @@ fn the_end_of_input_and_signals_are_a_clean_shutdown() {
         }
         sdk.wait().success();
         let log = oda.log(SESSION);
-        assert_eq!((log.answer().as_str(), &log.reason()["kind"]), ("Half", &json!("aborted")));
+        let reason = json!({"kind": "aborted", "reason": {"kind": if signal.is_some() { "user" } else { "disposed" }}});
+        assert_eq!((log.answer().as_str(), log.reason()), ("Half", &reason));
         oda.run(&["sessions", "verify", SESSION]).success();
     }
 }
