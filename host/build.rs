@@ -1,6 +1,7 @@
 //! Builds the built-in components and precompiles them, so that a fresh install compiles nothing.
 //!
-//! For each component `NAME`, `OUT_DIR` gets `NAME.wasm`, `NAME.cwasm` and `NAME.sha256`.
+//! For each component `NAME`, `OUT_DIR` gets `NAME.wasm`, `NAME.cwasm` and `NAME.sha256`. It also gets
+//! the program `oda-keeper`.
 
 #[path = "src/plugin/tuning.rs"]
 mod tuning;
@@ -17,7 +18,8 @@ use wasmtime::Engine;
 
 const GUEST_TARGET: &str = "wasm32-wasip2";
 const GUEST_PACKAGES: [&str; 4] = ["oda-adapter-*", "oda-profile-*", "oda-tool-*", "oda-checks"];
-const INPUTS: [&str; 5] = ["Cargo.lock", "Cargo.toml", "plugins", "sdk-guest", "wit"];
+const KEEPER: &str = "oda-keeper";
+const INPUTS: [&str; 6] = ["Cargo.lock", "Cargo.toml", "host/keeper", "plugins", "sdk-guest", "wit"];
 
 fn main() {
     if let Err(error) = build() {
@@ -36,11 +38,13 @@ fn build() -> Result<()> {
     // A folder of its own avoids cargo's lock. It lies beside `build/`, so that clippy, which gets
     // another `OUT_DIR`, does not build everything again.
     let work = out.ancestors().nth(3).context("OUT_DIR is not inside a target folder")?.join("guests");
-    let built = build_guests(&root, &work)?;
+    let target = env::var("TARGET")?;
+    fs::copy(build_packages(&root, &work, &target, &[KEEPER])?.join(KEEPER), out.join(KEEPER))?;
+    let built = build_packages(&root, &work, GUEST_TARGET, &GUEST_PACKAGES)?;
 
     let mut config = tuning::config(false);
     // Naming the target keeps the code from assuming this machine's CPU features.
-    config.target(&env::var("TARGET")?)?;
+    config.target(&target)?;
     let engine = Engine::new(&config)?;
     for entry in fs::read_dir(built)? {
         let path = entry?.path();
@@ -61,19 +65,19 @@ fn require_guest_target() -> Result<()> {
     Ok(())
 }
 
-/// Returns the folder that holds the components.
-fn build_guests(root: &Path, work: &Path) -> Result<PathBuf> {
+/// Returns the folder that holds what was built.
+fn build_packages(root: &Path, work: &Path, target: &str, packages: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(root).args(["build", "--quiet", "--profile", "guest", "--target", GUEST_TARGET]);
-    cargo.args(GUEST_PACKAGES.iter().flat_map(|package| ["--package", package]));
+    cargo.current_dir(root).args(["build", "--quiet", "--profile", "guest", "--target", target]);
+    cargo.args(packages.iter().flat_map(|package| ["--package", package]));
     cargo.env("CARGO_TARGET_DIR", work).env("CARGO_BUILD_BUILD_DIR", work);
-    // The host's flags and wrappers are not meant for wasm.
+    // The host's flags and wrappers are not meant for these.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "");
     for variable in ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"] {
         cargo.env_remove(variable);
     }
-    ensure!(cargo.status()?.success(), "the built-in components did not build");
-    Ok(work.join(GUEST_TARGET).join("guest"))
+    ensure!(cargo.status()?.success(), "{} did not build", packages.join(", "));
+    Ok(work.join(target).join("guest"))
 }
 
 fn embed(engine: &Engine, component: &Path, work: &Path, out: &Path) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The limit on open descriptors: raised for Oda, and put back for the programs that it starts.
+//! The limit on open descriptors: raised for Oda, and remembered for the programs that it starts.
 
 use std::sync::OnceLock;
 
@@ -17,9 +17,4 @@ pub fn prepare_host() {
 /// The limit that Oda was started with, if it has been raised since.
 pub fn inherited_descriptor_limit() -> Option<u64> {
     INHERITED.get().copied()
-}
-
-/// Lowers the limit again, for programs whose `select` cannot take high descriptors.
-pub fn restore_descriptor_limit(limit: u64) -> rustix::io::Result<()> {
-    setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) })
 }

@@ -6,8 +6,6 @@ use std::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::net::UnixStream,
     },
-    path::PathBuf,
-    process::Stdio,
     time::Duration,
 };
 
@@ -15,7 +13,7 @@ use rustix::{io::Errno, net::RecvFlags};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{Interest, unix::AsyncFd},
-    process::{Child, Command},
+    process::Child,
 };
 
 use super::{
@@ -51,17 +49,7 @@ impl Link {
     /// it serves as a reaper itself.
     pub fn to_new_keeper(environment: &Environment, sandbox: Option<(Plan, OwnedFd)>) -> io::Result<Self> {
         let (mut link, far) = Self::pair()?;
-        // Unlike the binary's path, this one still works after an upgrade has replaced the file.
-        let oda = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
-        let child = Command::new(oda)
-            .arg0(keeper::NAME)
-            .env_clear()
-            .envs(environment.variables())
-            .stdin(far)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        link.child = Some(child);
+        link.child = Some(keeper::spawn(environment, &far)?);
         let (sandbox, spawner) = sandbox.unzip();
         let setup = Setup { descriptor_limit: limits::inherited_descriptor_limit(), sandbox };
         link.send(&setup, spawner.as_ref().map(AsFd::as_fd).as_slice())?;

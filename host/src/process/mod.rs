@@ -1,40 +1,39 @@
 //! Child processes: the sandbox, one-shot commands, the persistent shell and terminal sessions.
 //!
-//! Every program is started by a [keeper], which ends it and all its descendants when its owner goes,
+//! Every program is started by a [keeper](oda_keeper), which ends it and all its descendants when its owner goes,
 //! also if Oda is killed. None inherits Oda's standard streams or secrets. This module knows nothing
 //! of sessions or of how results are worded.
 
 mod command;
 mod environment;
-mod exit;
 mod git;
 mod keeper;
 mod launcher;
 mod limits;
 mod link;
-mod paths;
 mod piped;
 mod policy;
-mod procfs;
 mod pty;
 mod readiness;
-mod sandbox;
 mod sandbox_handle;
 mod scrollback;
 mod shell;
 mod tail;
 mod terminal;
 mod tree;
-mod wire;
 
 pub use command::{Command, Stream};
 use environment::Environment;
 pub use environment::looks_secret;
-pub use exit::{Exit, signal_name, signal_named};
 pub use keeper::run_helper_if_asked;
 pub use launcher::{LaunchError, Launcher};
 pub use limits::prepare_host;
-pub use paths::resolve;
+pub use oda_keeper::{
+    exit::{Exit, signal_name, signal_named},
+    paths::resolve,
+    wire::Program,
+};
+use oda_keeper::{paths, procfs, sandbox, wire};
 pub use piped::{PipedChild, spawn_piped};
 pub use policy::{AccessPolicy, Denial};
 pub use sandbox_handle::Enforcement;
@@ -43,4 +42,3 @@ pub use shell::{Ending, Shell, shell_name};
 pub use tail::Tail;
 pub use terminal::{Terminal, Wait};
 pub use tree::ProcessTree;
-pub use wire::Program;

@@ -1,6 +1,6 @@
 //! No process outlives its owner.
 
-use oda_tests::{Fixture, Reply, SESSION, Sdk, Signal, wait_until};
+use oda_tests::{Fixture, Process, Reply, SESSION, Sdk, Signal, programs, wait_until};
 use serde_json::json;
 
 use super::{assert_has, bash, machine::Machine, running, send, wait_for_process};
@@ -94,5 +94,19 @@ fn calls_cut_off_by_a_cancel_or_a_kill_are_answered_and_never_run_again() {
         assert_eq!(request.tool_results().len(), 2);
         request.tool_results().iter().for_each(|result| assert_has(result, &["interrupted"]));
         assert!(oda.read("first") == "ran\n" && !oda.path("second").exists());
+    }
+}
+
+#[test]
+fn where_the_keeper_cannot_be_put_in_memory_odas_binary_takes_its_place() {
+    for (limit, expected) in
+        [("unlimited", "/memfd:oda-keeper".to_owned()), ("100", programs::oda().display().to_string())]
+    {
+        let oda = Fixture::new();
+        oda.mock.script([Reply::call("bash", json!({"command": "readlink /proc/$PPID/exe"})), Reply::text("Done.")]);
+        // The limit on the size of a file holds for one in memory too.
+        let script = format!(r#"ulimit -f {limit} && exec "$0" run --mode danger-full-access go"#);
+        Process::spawn(oda.program("bash").args(["-c", &script]).arg(programs::oda())).finish().success();
+        assert_has(oda.mock.last_request().tool_results()[0], &[&expected]);
     }
 }

@@ -22,11 +22,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
-pub use self::{
-    linux::{confine, landlock_version},
-    mounts::cover_protected,
-    namespaces::enter_namespaces,
-    rules::hide_other_terminals,
+pub use self::linux::landlock_version;
+#[cfg(target_os = "linux")]
+pub(crate) use self::{
+    linux::confine, mounts::cover_protected, namespaces::enter_namespaces, rules::hide_other_terminals,
     signal_guard::SignalGuard,
 };
 

@@ -21,7 +21,7 @@ use rustix::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Exit, sandbox::Plan};
+use crate::{exit::Exit, sandbox::Plan};
 
 /// A program to start.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -73,12 +73,27 @@ pub enum Streams {
 /// What a reaper tells the host.
 #[derive(Deserialize, Serialize)]
 pub enum Report {
-    /// The program runs as `pid`, beneath the process `reaper`.
-    Started { pid: i32, reaper: i32 },
+    /// The program runs.
+    Started {
+        /// Its process id.
+        pid: i32,
+        /// The reaper's.
+        reaper: i32,
+    },
     /// The program could not be started.
-    Failed { errno: Option<i32>, message: String },
-    /// The program has ended, if `exit` is set; and nothing that it started is left, if `empty` is.
-    Changed { exit: Option<Exit>, empty: bool },
+    Failed {
+        /// The system's error, if it was one.
+        errno: Option<i32>,
+        /// The error in words.
+        message: String,
+    },
+    /// Something has ended.
+    Changed {
+        /// How the program ended, if it just has.
+        exit: Option<Exit>,
+        /// Whether nothing that it started is left.
+        empty: bool,
+    },
 }
 
 /// The answer to a step of building or renewing a sandbox.

@@ -16,7 +16,7 @@ use rustix::{
     process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, wait},
 };
 
-use crate::process::procfs;
+use crate::procfs;
 
 /// While killing, how often to look again for processes that were born in between.
 pub const KILL_INTERVAL: Duration = Duration::from_millis(20);

@@ -1,7 +1,7 @@
 //! The small processes that stand between Oda and the programs it starts.
 //!
-//! A keeper is Oda's own binary run again under another name. It exists because only a separate
-//! process can clean up after Oda has been killed, and because the host is too large to fork.
+//! They exist because only a separate process can clean up after Oda has been killed, and because the
+//! host is too large to fork. The host starts them, and speaks to them as [`wire`] describes.
 //!
 //! ```text
 //! full access:  oda ── reaper ── program
@@ -14,6 +14,12 @@
 //! the reapers, so that all of a session's commands share one sandbox. Each has a single thread, and
 //! kills everything beneath it when its socket closes.
 
+pub mod exit;
+pub mod paths;
+pub mod procfs;
+pub mod sandbox;
+pub mod wire;
+
 mod family;
 mod reaper;
 #[cfg(target_os = "linux")]
@@ -22,22 +28,18 @@ mod start;
 
 use std::{fs::File, io, os::fd::AsFd};
 
-use self::family::Family;
-use super::{
-    limits,
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use self::{
+    family::Family,
     wire::{Channel, Setup},
 };
 
-/// The name under which the binary is a keeper.
-pub const NAME: &str = "oda-keeper";
-
-/// Serves as a keeper, and never returns, if this process was started as one.
-pub fn run_helper_if_asked() {
-    if std::env::args_os().next().is_some_and(|name| name == NAME) {
-        // The only way out is an error: at the latest, the end of the conversation with the host.
-        let _ = serve();
-        exit();
-    }
+/// Serves the host, whose socket is this process's standard input. The process must have one thread.
+pub fn run() -> ! {
+    // The only way out is an error: at the latest, the end of the conversation with the host.
+    let _ = serve();
+    quit()
 }
 
 fn serve() -> io::Result<()> {
@@ -53,7 +55,8 @@ fn serve() -> io::Result<()> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let setup: Setup = host.receive()?;
     if let Some(limit) = setup.descriptor_limit {
-        limits::restore_descriptor_limit(limit)?;
+        // Some programs use `select`, which cannot take high descriptors.
+        setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) })?;
     }
     match setup.sandbox {
         #[cfg(target_os = "linux")]
@@ -66,10 +69,10 @@ fn serve() -> io::Result<()> {
 /// that the work is done.
 fn finish(family: Family) -> ! {
     family.end();
-    exit()
+    quit()
 }
 
-fn exit() -> ! {
+fn quit() -> ! {
     // SAFETY: `_exit` may be called at any time. It skips the handlers that a forked process shares with its parent.
     unsafe { libc::_exit(0) }
 }

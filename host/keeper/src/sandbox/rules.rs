@@ -13,7 +13,7 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags};
 
 use super::{LANDLOCK_WITH_SOCKETS, Plan};
-use crate::process::paths;
+use crate::paths;
 
 /// The devices that every mode may write to.
 const DEVICES: [&str; 7] =

@@ -4,8 +4,8 @@ use std::{io, os::fd::AsFd};
 
 use rustix::process::{Pid, Signal, WaitStatus, kill_process};
 
-use super::{Family, exit, finish, reaper};
-use crate::process::{
+use super::{Family, finish, quit, reaper};
+use crate::{
     sandbox::{self, Plan, SignalGuard},
     wire::{Channel, Outcome, missing_descriptor},
 };
@@ -42,7 +42,7 @@ fn spawn_reapers(mut host: Channel, plan: &Plan, guard: Option<SignalGuard>) -> 
                 if is_forked_child().unwrap_or(false) {
                     drop((host, family, guard));
                     let _ = reaper::serve(socket.into(), |terminal| sandbox::hide_other_terminals(plan, terminal));
-                    exit();
+                    quit();
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::{
     finish,
     start::{Started, start},
 };
-use crate::process::wire::{Channel, Program, Report, Request, Streams};
+use crate::wire::{Channel, Program, Report, Request, Streams};
 
 /// Serves the host until it hangs up. `admit` is called before the first program starts, with that
 /// program's terminal if it has one; a reaper that served a terminal is not used again.

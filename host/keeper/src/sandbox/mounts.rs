@@ -19,7 +19,7 @@ use rustix::{
 };
 
 use super::Plan;
-use crate::process::paths;
+use crate::paths;
 
 /// Makes everything read-only but the writable roots, covers the protected paths within those, and
 /// hides the secrets and the `unreachable` files. Gives the secrets that could not be hidden.

@@ -17,7 +17,7 @@ use rustix::{
     process::{ioctl_tiocsctty, setsid},
 };
 
-use crate::process::wire::{Program, Streams, missing_descriptor};
+use crate::wire::{Program, Streams, missing_descriptor};
 
 /// A program that has been started.
 pub struct Started {

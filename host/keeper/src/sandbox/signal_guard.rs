@@ -15,7 +15,7 @@ use rustix::{
 use seccompiler::{SeccompAction, SeccompCmpOp, SeccompRule};
 
 use super::filters::{argument, compile, fail_with};
-use crate::process::procfs;
+use crate::procfs;
 
 /// Requests that name a signal's receiver in memory, where it could change after the verdict.
 const F_SETOWN_EX: libc::c_int = 15;
