@@ -48,7 +48,7 @@ fn each_new_crate_builds_outside_the_checkout_passes_its_suite_and_serves() {
 fn a_new_crate_overwrites_nothing() {
     let oda = fixture();
     oda.write("taken/src/lib.rs", "mine");
-    for folder in ["taken", "taken/src/lib.rs"] {
+    for folder in ["taken", "taken/src/lib.rs", "taken/absent/.."] {
         oda.run(&["plugin", "new", "tool", folder]).failure().says("not an empty folder");
     }
     assert_eq!(oda.read("taken/src/lib.rs"), "mine");

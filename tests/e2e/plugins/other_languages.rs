@@ -59,6 +59,6 @@ fn a_check_in_javascript() {
     let session = oda.run(&["run", "One."]).success().session_id();
     oda.run(&["run", "--session-id", &session, "Two."]).success();
     oda.write(oda.log_path(&session), oda.read(oda.log_path(&session)).replace("\"turn\":2", "\"turn\":1"));
-    let verified = oda.config("invariants.allow = ['^turns$']").run(&["sessions", "verify", &session]);
-    verified.failure().says("invariant violated by \"turns\": turn 1 starts after turn 1");
+    let resumed = oda.config("invariants.allow = ['^turns$']").run(&["run", "--session-id", &session, "Three."]);
+    resumed.failure().says("invariant violated by \"turns\": turn 1 starts after turn 1");
 }

@@ -8,7 +8,6 @@ mod show;
 mod terms;
 
 use std::{
-    io::{self, Write},
     path::{Path, PathBuf},
     pin::pin,
     sync::Arc,
@@ -18,6 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use self::terms::TermArguments;
+use super::output::print;
 use crate::{
     config::{Config, Layers, PluginName},
     plugin::{Component, Declaration, Engine, Kind, Plugin, Registry, Terms},
@@ -164,8 +164,5 @@ async fn lease(name: PluginName, component: Component, terms: Terms) -> Result<A
 
 /// Prints lines that may quote a plugin's own text.
 fn say(text: &str) -> Result<()> {
-    match writeln!(io::stdout(), "{}", console::printable(text)) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
+    print(&console::printable(text))
 }

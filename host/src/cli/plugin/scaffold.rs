@@ -1,9 +1,6 @@
 //! `oda plugin new`: a working crate, with the guest SDK of this very binary beside it.
 
-use std::{
-    fs, io,
-    path::{self, Path},
-};
+use std::{fs, io, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, include_dir};
@@ -32,9 +29,14 @@ static SDK_SOURCES: [(&str, Dir<'_>); 3] = [
 ];
 
 pub(super) fn write(kind: Kind, folder: &Path) -> Result<()> {
-    let is_free = fs::read_dir(folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(is_free, "{} exists and is not an empty folder; name a new one", folder.display());
-    let name = name_after(&path::absolute(folder)?);
+    // Creating it comes first, since a path such as `absent/..` shows only then where it leads.
+    let cannot_write = || format!("cannot write the crate in {}", folder.display());
+    if !folder.exists() {
+        fs::create_dir_all(folder).with_context(cannot_write)?;
+    }
+    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(is_empty, "{} exists and is not an empty folder; name a new one", folder.display());
+    let name = name_after(&folder.canonicalize().with_context(cannot_write)?);
     let template = TEMPLATES.get_dir(kind.to_string()).with_context(|| format!("there is no {kind} template"))?;
     let has_fixtures = template.contains(template.path().join("fixtures"));
     let file = format!("target/wasm32-wasip2/release/{}.wasm", name.replace('-', "_"));
@@ -53,7 +55,7 @@ pub(super) fn write(kind: Kind, folder: &Path) -> Result<()> {
         }
         write_sdk(&folder.join(SDK_FOLDER))
     };
-    write_all().with_context(|| format!("cannot write the crate in {}", folder.display()))?;
+    write_all().with_context(cannot_write)?;
     say(&format!(
         "Wrote the {kind} \"{name}\"; your part is {}. In its folder, run:\n\n  {}",
         folder.join("src/lib.rs").display(),

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{lease, load, say};
 use crate::{
+    cli::output::{print, print_table},
     config::{Config, Grants, PluginName},
     plugin::{Declaration, Engine, Kind, Plugin, profile::Profile},
     serve::console::one_line,
@@ -56,7 +57,11 @@ pub(super) async fn list(config: &Config, engine: &Engine, json: bool) -> Result
         });
     }
     rows.sort_by(|one, other| (one.kind, &one.name).cmp(&(other.kind, &other.name)));
-    say(&if json { to_json(&rows) } else { tabulate(&rows) })?;
+    if json {
+        print(&to_json(&rows))?;
+    } else {
+        print_table(["NAME", "KIND", "SHA256", "SOURCE", "GRANTS"], rows.iter().map(Row::cells))?;
+    }
 
     let errors: Vec<String> = rows.into_iter().filter_map(|row| row.error).collect();
     ensure!(errors.is_empty(), errors.join("; "));
@@ -67,25 +72,16 @@ fn source_of(declaration: &Declaration) -> String {
     declaration.path.as_ref().map_or_else(|| "built-in".to_owned(), |path| path.display().to_string())
 }
 
-fn tabulate(rows: &[Row]) -> String {
-    let cells = rows.iter().map(|row| {
+impl Row {
+    fn cells(&self) -> [String; 5] {
         [
-            row.name.to_string(),
-            row.kind.map_or_else(|| "broken".to_owned(), |kind| kind.to_string()),
-            row.sha256.as_deref().map_or("-", |digest| &digest[..12]).to_owned(),
-            one_line(&row.source),
-            if row.grants == Grants::default() { "-".to_owned() } else { row.grants.to_string() },
+            self.name.to_string(),
+            self.kind.map_or_else(|| "broken".to_owned(), |kind| kind.to_string()),
+            self.sha256.as_deref().map_or("-", |digest| &digest[..12]).to_owned(),
+            self.source.clone(),
+            if self.grants == Grants::default() { "-".to_owned() } else { self.grants.to_string() },
         ]
-    });
-    let lines: Vec<[String; 5]> =
-        [["NAME", "KIND", "SHA256", "SOURCE", "GRANTS"].map(str::to_owned)].into_iter().chain(cells).collect();
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or_default();
-    let widths = [0, 1, 2, 3].map(width);
-    let align = |line: &[String; 5]| {
-        let padded: String = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        padded + &line[4]
-    };
-    lines.iter().map(align).collect::<Vec<_>>().join("\n")
+    }
 }
 
 /// Prints what the component itself shows, and then what it says when it is run with nothing granted.
