@@ -63,7 +63,9 @@ impl Run {
         if is_root {
             self.show_reasoning(&progress, host);
         }
-        if let Some(watch) = &mut self.watch {
+        // The calls that a cancel ends have not failed in a way worth showing.
+        let is_casualty = self.cancelled.is_some() && matches!(progress, Progress::Result(_));
+        if let Some(watch) = self.watch.as_mut().filter(|_| !is_casualty) {
             watch.show(&progress, is_root, host);
         }
         if !is_root {
