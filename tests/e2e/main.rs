@@ -5,10 +5,12 @@
 mod acp;
 mod adapters;
 mod checks;
+mod cli;
 mod clients;
 mod commands;
 mod context;
 mod files;
+mod headless;
 mod mcp;
 mod plugins;
 mod project;
@@ -16,3 +18,4 @@ mod providers;
 mod sdk;
 mod subagents;
 mod survival;
+mod webhook;
