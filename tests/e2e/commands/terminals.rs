@@ -254,3 +254,16 @@ fn bad_settings_stop_the_start_and_the_tools_can_be_turned_off() {
     oda.config("terminal.enabled = false");
     assert_eq!(oda.sdk().tool("terminal_open", json!({})).code.as_deref(), Some("UNKNOWN_TOOL"));
 }
+
+#[test]
+fn where_the_kernel_will_not_say_the_prompt_ends_a_wait() {
+    let oda = patient();
+    // A program that its user cannot read is also closed to that user in `/proc`.
+    let shell = oda.path("bash");
+    oda_tests::Process::spawn(oda.program("install").args(["-m", "111", "/bin/bash"]).arg(&shell)).finish().success();
+    oda.config(&format!("terminal.shell_path = {shell:?}"));
+    let mut sdk = Machine::User.sdk(&oda, "danger-full-access");
+    sdk.tool("terminal_open", json!({})).ok();
+    let result = send(&mut sdk, "cat /proc/$$/syscall; sleep 0.2; echo $((6*7))");
+    assert_has(&result, &["cat: /proc/", "\n42\n", WANTS_INPUT]);
+}
