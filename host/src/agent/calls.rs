@@ -2,10 +2,13 @@
 
 use futures_util::future::join_all;
 use oda_events::{
-    Block, Failure, ToolCall, event::ToolCalled, observation::ToolAdmitted, tool::ToolMeta, update::ToolStarted,
+    Block, Failure, ToolCall, code, event::ToolCalled, observation::ToolAdmitted, tool::ToolMeta, update::ToolStarted,
 };
 
-use super::turn::{Ended, Turn};
+use super::{
+    delegation::START_TOOL,
+    turn::{Ended, Turn},
+};
 use crate::{
     session::OpenCall,
     tools::{Output, Prepared, ToolError, shorten},
@@ -54,6 +57,10 @@ impl Turn<'_> {
     }
 
     async fn admit(&self, call: &ToolCall) -> Result<Prepared, ToolError> {
+        if call.name == START_TOOL && !self.agent.family.is_root() {
+            let limit = "sub-agents are limited to a depth of 1, so you cannot start one; do the work yourself";
+            return Err(ToolError::coded(code::UNKNOWN_TOOL, limit));
+        }
         let prepared = self.agent.toolbox.prepare(&self.menu, call, self.agent.rc(), self.stop.token.clone())?;
         if let Some(escalation) = &prepared.escalation {
             self.approve(call, escalation, || prepared.preview()).await?;

@@ -10,7 +10,7 @@ use oda_events::{
 
 use super::turn::{Ended, Turn};
 use crate::{
-    session::{BYTES_PER_TOKEN, Draft, Entry, new_id},
+    session::{BYTES_PER_TOKEN, Draft, Entry, State, new_id},
     tools::clip,
 };
 
@@ -66,7 +66,7 @@ impl Turn<'_> {
 
         let mut has_changed = false;
         for (keep, must_summarise) in [(room.keep, is_forced), (0, false)] {
-            let boundary = boundary(session.state().history.entries(), keep);
+            let boundary = boundary(&session.state(), keep);
             has_changed |= self.prune(boundary, room).await?;
             if fits(self) && !must_summarise {
                 break;
@@ -171,9 +171,11 @@ impl Room {
 }
 
 /// Where the messages that stay begin: the newest `keep` tokens, and never a result without its call.
-/// What the model has not seen yet always stays, except that with nothing to keep, results give way.
-fn boundary(entries: &[Entry], keep: u64) -> usize {
-    let unseen = entries.iter().rposition(|entry| entry.role != Role::User).map_or(0, |last| last + 1);
+/// This turn's unanswered messages always stay, and so do the latest results unless `keep` is zero.
+fn boundary(state: &State, keep: u64) -> usize {
+    let entries = state.history.entries();
+    let is_past = |entry: &Entry| entry.role != Role::User || entry.seq < state.turn_start;
+    let unseen = entries.iter().rposition(is_past).map_or(0, |last| last + 1);
     if keep == 0 {
         return unseen;
     }

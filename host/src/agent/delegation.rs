@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 use super::{Agent, real_folder};
 use crate::tools::{Call, Output, Tool, ToolError, Toolset};
 
+pub(super) const START_TOOL: &str = "subagent";
+
 /// The sub-agent tools of one root agent.
 #[derive(Default)]
 pub(super) struct Delegation(OnceCell<Weak<Agent>>);
@@ -51,7 +53,7 @@ impl Toolset for Delegation {
         let start = "Start a sub-agent, which knows only your prompt and works in the background. Its report arrives \
                      as a message, also after you end your turn, so do not poll. At most 8 work at once.";
         vec![
-            Tool::new("subagent", start, strings(&["description", "prompt"], &["cwd"])).overlapping(),
+            Tool::new(START_TOOL, start, strings(&["description", "prompt"], &["cwd"])).overlapping(),
             Tool::new("send_message", "Give a sub-agent more work.", strings(&["agent_id", "message"], &[])),
             Tool::new("interrupt_agent", "Stop a sub-agent's turn.", strings(&["agent_id"], &[])),
             Tool::new("list_agents", "List your sub-agents and their states.", strings(&[], &[])).overlapping(),
@@ -62,7 +64,7 @@ impl Toolset for Delegation {
         Box::pin(async move {
             let parent = self.0.get().and_then(Weak::upgrade).ok_or_else(|| ToolError::failed("the agent is gone"))?;
             let text = match call.name.as_str() {
-                "subagent" => start(&parent, call.parse()?, &call).await?,
+                START_TOOL => start(&parent, call.parse()?, &call).await?,
                 "send_message" => send(&parent, call.parse()?, &call).await?,
                 "interrupt_agent" => interrupt(&parent, call.parse()?).await?,
                 _ => list(&parent),

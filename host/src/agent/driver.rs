@@ -64,6 +64,7 @@ impl Agent {
 
         let (first_seq, mut last_reason) = (self.session.state().next_seq, None);
         loop {
+            self.close_dismissed_children().await;
             let mut writer = self.session.writer().await;
             if self.driver.is_awake.get() && !self.session.state().inbox.is_empty() {
                 drop(writer);

@@ -5,6 +5,7 @@ use std::{
     rc::{Rc, Weak},
 };
 
+use futures_util::future::join_all;
 use oda_events::{
     Block, Failure, Role, Source, code,
     event::{AbortReason, TurnEndReason},
@@ -20,11 +21,13 @@ use crate::{
 };
 
 const MAX_ACTIVE: usize = 8;
+/// Beyond this many children, the oldest that has settled is closed.
+const MAX_OPEN: usize = 32;
 
 /// An agent's parent and children.
 pub(super) struct Family {
     parent: Option<Weak<Agent>>,
-    /// Each stays open for more work until its parent closes. The string is what it was started for.
+    /// They stay open for more work once they have settled. The string is what each was started for.
     children: RefCell<Vec<(Rc<Agent>, String)>>,
     /// The children whose runs have not ended.
     active: RefCell<Vec<String>>,
@@ -55,10 +58,6 @@ impl Family {
         self.children.borrow().clone()
     }
 
-    pub(super) fn take_children(&self) -> Vec<Rc<Agent>> {
-        self.children.take().into_iter().map(|(child, _)| child).collect()
-    }
-
     fn parent(&self) -> Option<Rc<Agent>> {
         self.parent.as_ref()?.upgrade()
     }
@@ -70,6 +69,10 @@ impl Agent {
     pub(super) async fn start_child(&self, description: String, cwd: String) -> Result<Rc<Self>, Failure> {
         let id: SessionId = format!("agent-{}", new_id()).parse()?;
         self.begin_run(id.as_str(), true).await?;
+        let children = self.family.children();
+        let oldest_settled = children.iter().find(|child| !self.family.is_active(child.session.id()));
+        oldest_settled.filter(|_| children.len() >= MAX_OPEN).inspect(|child| child.driver.begin_closing());
+        self.close_dismissed_children().await;
         let open = async {
             let log = self.agents.store.create(&id, cwd, Some(self.session.id().to_owned()))?;
             let manner = Manner { approvals: false, title: None, output_schema: None, ..self.manner.clone() };
@@ -86,6 +89,13 @@ impl Agent {
             self.end_run(id.as_str(), TurnEndReason::Error { error: error.clone() }, None).await;
         }
         opened
+    }
+
+    /// Closes the children that are marked as closing, and so ends all their processes.
+    pub(super) async fn close_dismissed_children(&self) {
+        let is_dismissed = |(child, _): &mut (Rc<Self>, String)| child.driver.is_closing();
+        let dismissed: Vec<_> = self.family.children.borrow_mut().extract_if(.., is_dismissed).collect();
+        join_all(dismissed.iter().map(|(child, _)| Box::pin(child.close(AbortReason::Parent)))).await;
     }
 
     /// Notes that a child is at work, unless that is known. The agent keeps running until the run ends.

@@ -35,19 +35,13 @@ impl Agent {
         Ok(id)
     }
 
-    /// Stops the running turn and the sub-agents, and drops the waiting prompts. News stays for the next turn.
+    /// Stops the running turn, dismisses the sub-agents, and drops the waiting prompts. News stays for the next turn.
     pub async fn cancel(&self, reason: AbortReason) {
         if !self.driver.is_running() {
             return;
         }
+        self.family.children().iter().for_each(|child| child.driver.begin_closing());
         self.stop(reason);
-        self.drop_prompts().await;
-        for child in self.family.children() {
-            child.drop_prompts().await;
-        }
-    }
-
-    pub(super) async fn drop_prompts(&self) {
         let mut writer = self.session.writer().await;
         loop {
             let run = {

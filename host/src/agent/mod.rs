@@ -29,7 +29,7 @@ use std::{
     rc::{Rc, Weak},
 };
 
-use futures_util::future::{LocalBoxFuture, join_all};
+use futures_util::future::LocalBoxFuture;
 use oda_events::{
     Failure, Kind, Mode, code,
     command::SessionInfo,
@@ -37,7 +37,7 @@ use oda_events::{
     to_json,
     update::Delta,
 };
-pub use opening::{Agents, Opening, real_folder};
+pub use opening::{Agents, real_folder};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -138,14 +138,13 @@ impl Agent {
         self.driver.begin_closing();
         self.stop(reason);
         self.driver.idle().await;
-        let children = self.family.take_children();
-        let end_children = join_all(children.iter().map(|child| Box::pin(child.close(AbortReason::Parent))));
+        self.family.children().iter().for_each(|child| child.driver.begin_closing());
         let end_servers = async {
             if self.family.is_root() {
                 self.mcp.close().await;
             }
         };
-        tokio::join!(end_children, end_servers, self.toolbox.close());
+        tokio::join!(self.close_dismissed_children(), end_servers, self.toolbox.close());
         self.session.close().await;
         self.agents.forget(self);
     }

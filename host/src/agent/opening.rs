@@ -106,9 +106,12 @@ impl Agents {
         let manner = self.vet(request)?;
         let stored = match request.expect {
             Expect::New => None,
-            Expect::Stored => Some(self.store.open(&id)?),
-            Expect::Either => match self.store.open(&id) {
-                Err(failure) if failure.code == code::SESSION_NOT_FOUND => None,
+            expect => match self.store.open(&id) {
+                Err(failure) if failure.code == code::SESSION_NOT_FOUND && expect == Expect::Either => None,
+                // A reason that waiting would not mend comes first.
+                Err(failure) if failure.code == code::SESSION_LOCKED => {
+                    return require_continuable(&self.store.read(&id)?, &cwd).and(Err(failure));
+                }
                 log => Some(log?),
             },
         };
@@ -139,10 +142,10 @@ impl Agents {
     }
 
     /// Closes every session, and opens no more. Waiting prompts stay stored.
-    pub async fn shut_down(&self) {
+    pub async fn shut_down(&self, reason: AbortReason) {
         self.is_shut_down.set(true);
         let roots: Vec<_> = self.roots.borrow().values().cloned().collect();
-        join_all(roots.iter().map(|agent| agent.close(AbortReason::Disposed))).await;
+        join_all(roots.iter().map(|agent| agent.close(reason))).await;
     }
 
     /// The plugins for a turn that begins now.

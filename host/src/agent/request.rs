@@ -153,7 +153,7 @@ impl Turn<'_> {
         let Self { agent, stop, .. } = *self;
         let mut stream = match stop.unless(agent.agents.models.attempt(conversation)).await? {
             Ok(stream) => stream,
-            Err(failure) => return Ok(Err(failure.into())),
+            Err(setback) => return Ok(Err(setback)),
         };
         loop {
             let Batch { pieces, ended } = match stop.unless(stream.next()).await? {

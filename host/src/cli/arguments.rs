@@ -75,8 +75,8 @@ pub(super) struct Launcher {
     /// The model's reasoning effort
     #[arg(long, global = true, value_name = "LEVEL", overrides_with = "effort")]
     effort: Option<String>,
-    /// What commands and tools may write
-    #[arg(long, global = true, overrides_with = "mode")]
+    /// read-only, workspace-write or danger-full-access
+    #[arg(long, global = true, overrides_with = "mode", hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(Mode::ALL.map(Mode::name)).try_map(|name| name.parse::<Mode>()))]
     mode: Option<Mode>,
     /// A TOML file laid over config.toml; may be repeated
@@ -94,7 +94,7 @@ pub(super) struct Launcher {
     /// Start this profile; the same as `oda NAME`
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
-    /// Run `oda login` in place of the profile, for editors that can only add arguments
+    /// Run `oda login` instead, for editors
     #[arg(long)]
     pub login: bool,
     /// Print the version

@@ -131,7 +131,6 @@ pub(super) fn command(name: &str, manifest: &Manifest) -> Result<clap::Command> 
         .bin_name(format!("oda {name}"))
         .no_binary_name(true)
         .args_override_self(true)
-        .about(manifest.about.clone())
         .after_help(manifest.help.clone());
     for Argument { name, value, file, help } in &manifest.options {
         let is_word = name.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -148,7 +147,7 @@ pub(super) fn command(name: &str, manifest: &Manifest) -> Result<clap::Command> 
         let shown = value.clone().unwrap_or_else(|| name.to_uppercase());
         command = command.arg(Arg::new(WORDS).value_name(shown).help(help.clone()).action(ArgAction::Append));
     }
-    Ok(Launcher::augment_args(command))
+    Ok(Launcher::augment_args(command).about(manifest.about.clone()))
 }
 
 fn start(plugin: &Plugin, manifest: &Manifest, matches: &ArgMatches, config: &Config) -> Result<Start> {

@@ -7,6 +7,7 @@ mod doctor;
 mod launch;
 mod login;
 mod models;
+mod output;
 mod plugin;
 mod probe;
 mod sessions;
@@ -21,7 +22,10 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use self::arguments::{Cli, Command, Invocation};
+use self::{
+    arguments::{Cli, Command, Invocation},
+    output::print,
+};
 use crate::{
     config::{Config, Layers},
     plugin::{COMPILE_ARGUMENT, Compiler, Deployment, Engine, EngineOptions, compile_stdin},
@@ -111,9 +115,4 @@ async fn deploy(config: &Config) -> Result<Deployment> {
 
 fn dump(config: &Config) -> Result<()> {
     print(toml::to_string(&config.settings)?.trim_end())
-}
-
-/// Unlike `println!`, this does not panic if standard output is closed.
-fn print(line: &str) -> Result<()> {
-    writeln!(io::stdout(), "{line}").context("cannot write to standard output")
 }

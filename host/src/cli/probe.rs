@@ -29,7 +29,8 @@ pub(super) async fn probe(RouteName { provider, model }: RouteName, config: Rc<C
         Message::new(new_id(), Role::User, vec![Block::text("Answer with one word: ready")], Source::new(source::USER));
     conversation.prepare(0, &[&to_json(&prompt)]).await?;
 
-    let (mut stream, mut reply) = (models.attempt(&mut conversation).await?, Reply::default());
+    let (mut stream, mut reply) =
+        (models.attempt(&mut conversation).await.map_err(|setback| setback.failure)?, Reply::default());
     loop {
         let Batch { pieces, ended } = stream.next().await?;
         for piece in pieces {

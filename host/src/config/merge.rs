@@ -16,6 +16,8 @@ const PROGRAM_KEYS: [&str; 3] = ["primary_runtime", "terminal.shell_path", "mcp_
 
 /// Parses the file at the absolute `path`. It is validated alone, while its lines are still known.
 pub(super) fn parse_file(path: &Path, text: &str) -> Result<Table> {
+    // A multi-line string keeps the file's own line endings.
+    let text = &text.replace("\r\n", "\n");
     let located = |error: &toml::de::Error| place(path, text, error.span().map(|span| span.start));
     let unreadable = |error: toml::de::Error| anyhow!("{}: {}", located(&error), error.message());
     let document = toml::de::Deserializer::parse(text).map_err(unreadable)?;

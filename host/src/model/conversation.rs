@@ -33,7 +33,9 @@ pub(super) struct Held {
     pub prepared: Prepared,
     pub body: Bytes,
     /// Reads the end of the last response, so that its connection can be used again.
-    pub draining: Option<JoinHandle<()>>,
+    pub draining: Option<JoinHandle<bool>>,
+    /// The provider has left a response open after its end marker.
+    pub lingers: bool,
 }
 
 pub(super) enum Prepared {
@@ -65,6 +67,7 @@ impl Conversation {
             prepared: Prepared::Answer(Vec::new()),
             body: Bytes::new(),
             draining: None,
+            lingers: false,
         };
         Ok(Self { plugin, held: Box::new(held), is_broken: false })
     }

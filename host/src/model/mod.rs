@@ -22,7 +22,7 @@ pub use credentials::KeySource;
 pub use reply::{Finished, Reply};
 pub use retry::Setback;
 pub use routes::Model;
-pub use stream::{Batch, Stream};
+pub use stream::Batch;
 
 use crate::config::{Config, Secret};
 

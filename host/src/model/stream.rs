@@ -20,9 +20,8 @@ const BATCH_BYTES: usize = 16 << 10;
 /// Far above any reply, and what stops a provider that never ends one.
 const MAX_RESPONSE_BYTES: usize = 1 << 30;
 const MAX_ERROR_BYTES: usize = 256 << 10;
-/// How long the next request waits for the last connection before it opens another.
-const DRAIN_PATIENCE: Duration = Duration::from_millis(25);
-const DRAIN_LIMIT: Duration = Duration::from_secs(1);
+/// How long a response may stay open after its end marker before its connection is given up.
+const DRAIN_LIMIT: Duration = Duration::from_millis(500);
 
 /// A reply as it arrives.
 pub struct Stream<'a> {
@@ -59,7 +58,7 @@ pub struct Batch {
 
 impl Models {
     /// Makes an attempt at the reply that `conversation` has prepared.
-    pub async fn attempt<'a>(&self, conversation: &'a mut Conversation) -> Result<Stream<'a>, Failure> {
+    pub async fn attempt<'a>(&self, conversation: &'a mut Conversation) -> Result<Stream<'a>, Setback> {
         let route = conversation.held.route.clone();
         let (path, headers) = match &conversation.held.prepared {
             Prepared::Request { path, headers } => (path, headers),
@@ -70,10 +69,11 @@ impl Models {
         let endpoint = Endpoint::new(&route.provider, provider)?;
         let (url, headers) = match (endpoint.url(path), endpoint.adapter_headers(headers)) {
             (Ok(url), Ok(headers)) => (url, headers),
-            (Err(fault), _) | (_, Err(fault)) => return Err(conversation.blame(fault)),
+            (Err(fault), _) | (_, Err(fault)) => return Err(conversation.blame(fault).into()),
         };
-        if let Some(draining) = conversation.held.draining.take() {
-            let _ = timeout(DRAIN_PATIENCE, draining).await;
+        // Waiting for the last connection beats opening another, unless this provider leaves them hanging.
+        if let Some(draining) = conversation.held.draining.take().filter(|_| !conversation.held.lingers) {
+            conversation.held.lingers = draining.await.is_ok_and(|has_ended| !has_ended);
         }
 
         let (client, idle_timeout) =
@@ -81,7 +81,8 @@ impl Models {
         let send = async |key: Option<&Secret>| {
             let request = client.post(url.clone()).headers(headers.clone()).headers(endpoint.operator_headers(key)?);
             let sent = timeout(idle_timeout, request.body(conversation.held.body.clone()).send()).await;
-            sent.map_err(|_| silent(idle_timeout))?.map_err(|error| unreachable(&route, &endpoint, error))
+            sent.map_err(|_| Setback::from(silent(idle_timeout)))?
+                .map_err(|error| unreachable(&route, &endpoint, error))
         };
         let mut response = send(key.as_ref()).await?;
         if let Some(refused) = key.as_ref().filter(|_| response.status() == StatusCode::UNAUTHORIZED)
@@ -132,7 +133,7 @@ impl Stream<'_> {
         let has_outcome = pieces.iter().any(|piece| matches!(piece, Piece::Outcome(_)));
         let ended = has_outcome || body.response.is_none();
         if has_outcome {
-            self.conversation.held.draining = body.response.take().map(|response| tokio::spawn(drain(response)));
+            self.conversation.held.draining = Some(tokio::spawn(drain(body.response.take())));
         } else if ended {
             pieces.extend(self.conversation.call(async |adapter| adapter.finish().await).await?);
         }
@@ -144,8 +145,9 @@ impl Stream<'_> {
         self.conversation.blame(cause)
     }
 
-    /// Adds what only the host knows to the adapter's account of a failure.
-    pub fn explain(&self, mut setback: Setback) -> Setback {
+    /// Hangs up after a failure, and adds what only the host knows to the adapter's account of it.
+    pub fn explain(&mut self, mut setback: Setback) -> Setback {
+        self.conversation.held.draining.take().inspect(|draining| draining.abort());
         let Source::Provider(body) = &self.source else { return setback };
         let failure = &mut setback.failure;
         if let Some(cause) = body.cut_short.as_ref().filter(|_| failure.code == code::TRANSPORT) {
@@ -214,8 +216,16 @@ async fn if_ready<T>(future: impl Future<Output = T>) -> Option<T> {
     .await
 }
 
-async fn drain(mut response: Response) {
-    let _ = timeout(DRAIN_LIMIT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+/// Says whether the response ended in time.
+async fn drain(response: Option<Response>) -> bool {
+    let read = async move {
+        let Some(mut response) = response else { return };
+        while let Ok(Some(_)) = response.chunk().await {}
+    };
+    let has_ended = timeout(DRAIN_LIMIT, read).await.is_ok();
+    // The connection goes back to the pool in a task of its own.
+    tokio::task::yield_now().await;
+    has_ended
 }
 
 fn silent(idle_timeout: Duration) -> Failure {
@@ -226,7 +236,12 @@ fn silent(idle_timeout: Duration) -> Failure {
     )
 }
 
-fn unreachable(route: &Route, endpoint: &Endpoint<'_>, error: reqwest::Error) -> Failure {
-    let (provider, address) = (&route.provider, endpoint.address());
-    Failure::new(code::TRANSPORT, format!("cannot reach provider {provider:?} at {address}: {}", net::describe(error)))
+fn unreachable(route: &Route, endpoint: &Endpoint<'_>, error: reqwest::Error) -> Setback {
+    let (provider, address, cause) = (&route.provider, endpoint.address(), net::describe(error));
+    let mut message = format!("cannot reach provider {provider:?} at {address}: {cause}");
+    let is_untrusted = cause.contains("invalid peer certificate");
+    if is_untrusted {
+        message += &format!("; to trust an authority of your own, set providers.{provider}.ca_file");
+    }
+    Setback { should_retry: is_untrusted.then_some(false), ..Failure::new(code::TRANSPORT, message).into() }
 }

@@ -131,7 +131,7 @@ impl Guard {
                 self.log(&printed);
                 return Ok(value);
             }
-            Ok(Err(error)) => format!("{error:#}"),
+            Ok(Err(error)) => format!("{:#}", anyhow::Error::from(error)),
             Err(_) => format!("it ran for more than its {} ms; limits.call_ms sets that", self.deadline.as_millis()),
         };
         let last_words = String::from_utf8_lossy(&printed[printed.len().saturating_sub(MAX_QUOTED_BYTES)..]);

@@ -1,7 +1,7 @@
 //! Carrying out a profile's commands, as far as its grants allow.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashSet,
     env, fmt,
     path::Path,
@@ -46,12 +46,14 @@ pub(super) struct Commands {
     /// The sessions that a profile without the grant `sessions` has created, and so may open again.
     created: RefCell<HashSet<Digest>>,
     listener: OnceCell<Listener>,
+    /// A shutdown after a signal is the user's doing.
+    pub is_signalled: Cell<bool>,
 }
 
 impl Commands {
     pub(super) fn new(profile: Arc<Plugin>, agents: Rc<Agents>, mailbox: Rc<Mailbox>) -> Rc<Self> {
-        let (turnstiles, running, created, listener) = Default::default();
-        Rc::new(Self { profile, agents, mailbox, turnstiles, running, created, listener })
+        let (turnstiles, running, created, listener, is_signalled) = Default::default();
+        Rc::new(Self { profile, agents, mailbox, turnstiles, running, created, listener, is_signalled })
     }
 
     /// Starts a command in a task of its own, which puts the reply in the mailbox.
@@ -70,7 +72,7 @@ impl Commands {
     pub(super) async fn shut_down(&self) {
         self.running.close();
         let _ = timeout(SHUTDOWN_PATIENCE, self.running.wait()).await;
-        self.agents.shut_down().await;
+        self.agents.shut_down(if self.is_signalled.get() { AbortReason::User } else { AbortReason::Disposed }).await;
     }
 
     async fn dispatch(&self, Envelope { kind, data }: Envelope) -> Result<String, Failure> {

@@ -63,8 +63,8 @@ pub async fn serve(
 ) -> Result<bool> {
     let (mailbox, leaving) = (Rc::new(Mailbox::default()), CancellationToken::new());
     mailbox.notice(&Notice::Started(Box::new(start)));
-    watch_signals(&mailbox, &leaving).context("cannot watch for signals")?;
     let commands = Commands::new(plugin, Agents::new(config, deployment, mailbox.clone()), mailbox.clone());
+    watch_signals(&commands, &mailbox, &leaving).context("cannot watch for signals")?;
     let stdout = Stdout::start(&mailbox, &leaving).context("cannot use standard output")?;
     let mut server = Server { profile, mailbox, commands, stdout, framing: None, leaving: leaving.clone() };
 
@@ -143,17 +143,18 @@ fn show(style: Style, text: &str) {
     }
 }
 
-fn watch_signals(mailbox: &Rc<Mailbox>, leaving: &CancellationToken) -> io::Result<()> {
+fn watch_signals(commands: &Rc<Commands>, mailbox: &Rc<Mailbox>, leaving: &CancellationToken) -> io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // With a handler, a write past `ulimit -f` fails like one to a full disk, and does not kill the process.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let (mailbox, leaving) = (mailbox.clone(), leaving.clone());
+    let (commands, mailbox, leaving) = (commands.clone(), mailbox.clone(), leaving.clone());
     spawn_local(async move {
         loop {
             let name = tokio::select! {
                 _ = interrupt.recv() => "SIGINT",
                 _ = terminate.recv() => "SIGTERM",
             };
+            commands.is_signalled.set(true);
             mailbox.notice(&Notice::Signal { name: name.to_owned() });
             leaving.cancel();
         }

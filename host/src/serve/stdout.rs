@@ -52,9 +52,13 @@ impl Stdout {
 
     pub(super) fn write(&mut self, frame: String) {
         if self.is_terminal {
+            // It shares the screen with standard error, so the two must stay in order. A terminal that
+            // has gone sends a hangup.
             console::clear();
-            self.pending += &console::printable(&frame);
-        } else if self.pending.is_empty() {
+            let _ = writeln!(io::stdout(), "{}", console::printable(&frame));
+            return;
+        }
+        if self.pending.is_empty() {
             self.pending = frame;
         } else {
             self.pending += &frame;

@@ -218,7 +218,8 @@ impl Log {
         let Some((file, _)) = self.stored.as_ref().filter(|_| !self.is_closed.replace(true)) else { return Ok(()) };
         // What the disk still refuses was reported when it happened, and the next opening repairs it.
         let _ = self.catch_up();
-        let synced = if self.is_synced.get() { Ok(()) } else { self.sync().await };
+        // A log that was never synced holds no prompt, and is not worth the wait.
+        let synced = if self.is_synced.get() || self.is_new.get() { Ok(()) } else { self.sync().await };
         file.unlock().map_err(|error| self.unwritable(&error)).and(synced)
     }
 
@@ -265,7 +266,7 @@ impl Log {
         Ok(())
     }
 
-    fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &Path {
         self.stored.as_ref().map_or(Path::new("in memory"), |(_, path)| path)
     }
 

@@ -12,6 +12,8 @@ mod listing;
 mod log;
 mod state;
 mod store;
+#[cfg(test)]
+mod tests;
 mod watcher;
 mod writer;
 
@@ -26,11 +28,11 @@ use std::{
 pub use draft::Draft;
 pub use history::{BYTES_PER_TOKEN, Entry, History, estimate_tokens};
 pub use id::{SessionId, new_id};
-pub use listing::{Listed, Listing};
-pub use log::{Header, Log, Page};
+pub use listing::Listed;
+pub use log::{Header, Log};
 use oda_events::{Failure, Kind, event::Event, to_json};
 use serde::Serialize;
-pub use state::{OpenCall, State, Waiting};
+pub use state::{OpenCall, State};
 pub use store::Store;
 use tokio::sync::Mutex;
 pub use writer::Writer;
@@ -81,7 +83,11 @@ impl Session {
                 // A long log must not hold up the other sessions.
                 tokio::task::yield_now().await;
             }
-            gate.objection().or(fault).map_or(Ok(()), Err)
+            let located = |found: Failure| Failure {
+                message: format!("{} (in {})", found.message, log.path().display()),
+                ..found
+            };
+            gate.objection().map(located).or(fault).map_or(Ok(()), Err)
         };
         if let Err(failure) = replayed.await {
             gate.close().await;

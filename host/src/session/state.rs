@@ -26,6 +26,8 @@ pub struct State {
     pub turns: u32,
     /// The open turn.
     pub turn: Option<u32>,
+    /// The seq of the latest `turn/start`.
+    pub turn_start: u64,
     /// The open step.
     pub step: Option<u32>,
     /// The access mode; none before the first event.
@@ -119,7 +121,7 @@ impl State {
             SandboxMode::KIND => self.mode = Some(parse::<SandboxMode>(event.data)?.mode),
             InboxSpliced::KIND => self.splice(event.data)?,
             TurnStart::KIND => {
-                self.turn = fields()?.turn;
+                (self.turn, self.turn_start) = (fields()?.turn, event.seq);
                 self.turns = self.turn.unwrap_or(self.turns);
             }
             TurnEnd::KIND => (self.turn, self.claimed) = (None, Vec::new()),

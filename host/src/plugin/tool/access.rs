@@ -112,7 +112,7 @@ impl Access {
             denials.push(plugin.denial("use the workspace", |grants| grants.workspace = Some(WorkspaceAccess::Read)));
         }
         if failed && self.looked_for_variables && grants.env.is_empty() {
-            denials.push(plugin.denial("read any variable", |grants| grants.env.push("NAME".to_owned())));
+            denials.push(plugin.denial("read variables, if it needs any", |grants| grants.env.push("NAME".to_owned())));
         }
         denials
     }
