@@ -14,7 +14,10 @@ fn too_few_descriptors_fail_cleanly_and_a_few_dozen_are_enough() {
     for count in 4..32 {
         let output = run_limited(&oda, &format!("--nofile={count}"), &["run", "Go"]);
         if !output.status.success() {
-            check_explained(output, &["Too many open files"]);
+            // Whatever was skipped on the way to the failure is reported too, for the same cause.
+            let output = output.failure().says("Too many open files");
+            let is_clear = |line: &str| line.starts_with("oda: session: ") || line.contains("Too many open files");
+            assert!(output.stderr.lines().all(is_clear), "with {count} descriptors: {output}");
         }
     }
     assert_eq!(run_limited(&oda, "--nofile=48", &["run", "Go"]).success().stdout, "ran\n");
