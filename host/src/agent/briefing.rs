@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{Agent, instructions::Instructions, turn::Turn};
 use crate::session::{BYTES_PER_TOKEN, Draft, new_id};
 
+const NO_SCHEMA: &str = "The JSON Schema no longer applies. Answer in the usual way.";
 const TITLE_WORDS: usize = 5;
 const TITLE_BYTES: usize = 40;
 
@@ -39,8 +40,7 @@ impl Turn<'_> {
     pub(super) async fn describe_surroundings(&self) -> Result<(), Failure> {
         let agent = self.agent;
         let services = &agent.agents.config.agent;
-        let told =
-            |kind, key| agent.session.state().briefing(kind).and_then(|source| source.get(key).map(str::to_owned));
+        let told = |kind, key| agent.session.state().briefing(kind, key).map(str::to_owned);
         let share = (self.room().share * BYTES_PER_TOKEN) as usize;
 
         let mode = agent.access_mode();
@@ -53,9 +53,13 @@ impl Turn<'_> {
             let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
             self.tell(text, Source::new(source::AGENT_INSTRUCTIONS).with("paths", paths)).await?;
         }
+        let schema = agent.manner.output_schema.as_ref().map(|schema| schema.request());
         let texts = [
             (source::SKILL_CATALOG, agent.toolbox.skill_catalog(share / 2)),
-            (source::OUTPUT_SCHEMA, agent.manner.output_schema.as_ref().map(|schema| schema.request())),
+            (
+                source::OUTPUT_SCHEMA,
+                schema.or_else(|| told(source::OUTPUT_SCHEMA, "digest").map(|_| NO_SCHEMA.to_owned())),
+            ),
         ];
         for (kind, text) in texts.into_iter().filter_map(|(kind, text)| Some((kind, text?))) {
             let digest = format!("{:016x}", Digest::of(&text).0);

@@ -52,7 +52,7 @@ impl Turn<'_> {
     /// Compacts after the provider refused the request as too large. Says whether anything changed.
     pub(super) async fn compact_by_force(&mut self) -> Result<bool, Ended> {
         // The real window may be smaller than the configured one, but it is less than what was refused.
-        let room = self.room_in(self.model.usable_window().min(self.request_tokens()));
+        let room = self.room_in(self.model.usable_window().min(self.request_tokens().max(self.estimated_tokens())));
         Ok(self.agent.agents.config.agent.compaction && Box::pin(self.compact(room, true)).await?)
     }
 
@@ -60,9 +60,9 @@ impl Turn<'_> {
     async fn compact(&mut self, room: Room, is_forced: bool) -> Result<bool, Ended> {
         let session = &self.agent.session;
         // Once the history changes there are only estimates, so note how far off they were.
-        let estimate = |turn: &Self| turn.preamble_tokens() + session.state().history.tokens();
-        let (counted, estimated) = (self.request_tokens(), estimate(self).max(1));
-        let fits = |turn: &Self| estimate(turn).saturating_mul(counted.max(estimated)) / estimated < room.threshold;
+        let (counted, estimated) = (self.request_tokens(), self.estimated_tokens().max(1));
+        let fits =
+            |turn: &Self| turn.estimated_tokens().saturating_mul(counted.max(estimated)) / estimated < room.threshold;
 
         let mut has_changed = false;
         for (keep, must_summarise) in [(room.keep, is_forced), (0, false)] {
@@ -72,8 +72,9 @@ impl Turn<'_> {
                 break;
             }
             let span = session.state().history.entries()[..boundary].to_vec();
-            if self.is_worth_summarising(&span, room, is_forced) {
+            if (is_forced || !self.has_failed_to_summarise) && self.is_worth_summarising(&span, room, is_forced) {
                 if !self.replace_with_summary(&span, room).await? {
+                    self.has_failed_to_summarise = true;
                     break;
                 }
                 has_changed = true;

@@ -43,7 +43,9 @@ impl Context for Agent {
     fn announce(&self, source: &'static str, text: String) {
         let agent = self.rc();
         tokio::task::spawn_local(async move {
-            agent.deliver(&mut agent.session.writer().await, text, Source::new(source), true).await;
+            let mut writer = agent.session.writer().await;
+            agent.deliver(&mut writer, text, Source::new(source)).await;
+            agent.wake();
         });
     }
 

@@ -10,6 +10,7 @@ use oda_events::{
     Block, Failure, code,
     command::Prompt,
     event::{AbortReason, TurnEndReason},
+    tool::ToolMeta,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -63,31 +64,30 @@ impl Toolset for Delegation {
     fn call(&self, call: Call) -> LocalBoxFuture<'_, Result<Output, ToolError>> {
         Box::pin(async move {
             let parent = self.0.get().and_then(Weak::upgrade).ok_or_else(|| ToolError::failed("the agent is gone"))?;
-            let text = match call.name.as_str() {
-                START_TOOL => start(&parent, call.parse()?, &call).await?,
-                "send_message" => send(&parent, call.parse()?, &call).await?,
-                "interrupt_agent" => interrupt(&parent, call.parse()?).await?,
-                _ => list(&parent),
-            };
-            Ok(text.into())
+            match call.name.as_str() {
+                START_TOOL => start(&parent, call.parse()?, &call).await,
+                "send_message" => send(&parent, call.parse()?, &call).await,
+                "interrupt_agent" => interrupt(&parent, call.parse()?).await.map(Output::from),
+                _ => Ok(list(&parent).into()),
+            }
         })
     }
 }
 
-async fn start(parent: &Agent, Start { description, prompt, cwd }: Start, call: &Call) -> Result<String, ToolError> {
+async fn start(parent: &Agent, Start { description, prompt, cwd }: Start, call: &Call) -> Result<Output, ToolError> {
     require_text("prompt", &prompt)?;
     let cwd = real_folder(&parent.cwd.join(cwd.unwrap_or_default()).to_string_lossy()).map_err(for_model)?;
     let child = parent.start_child(description, cwd).await.map_err(for_model)?;
     assign(parent, &child, prompt, call).await?;
-    Ok(format!("Started sub-agent {}. Its report will arrive as a message.", child.session.id()))
+    Ok(promise_report("Started", &child))
 }
 
-async fn send(parent: &Agent, Send { agent_id, message }: Send, call: &Call) -> Result<String, ToolError> {
+async fn send(parent: &Agent, Send { agent_id, message }: Send, call: &Call) -> Result<Output, ToolError> {
     require_text("message", &message)?;
     let child = find(parent, &agent_id)?;
     parent.begin_run(&agent_id, true).await.map_err(for_model)?;
     assign(parent, &child, message, call).await?;
-    Ok(format!("Sent to sub-agent {agent_id}. Its report will arrive as a message."))
+    Ok(promise_report("Sent to", &child))
 }
 
 async fn interrupt(parent: &Agent, Interrupt { agent_id }: Interrupt) -> Result<String, ToolError> {
@@ -111,14 +111,25 @@ fn list(parent: &Agent) -> String {
 /// Gives work to a child whose run has begun. If it cannot take it, the run ends.
 async fn assign(parent: &Agent, child: &Agent, text: String, call: &Call) -> Result<(), ToolError> {
     let assigned = child.prompt(Prompt { content: vec![Block::Text { text }], source: None }).await;
-    if let Some(error) = assigned.as_ref().err().filter(|_| !child.driver.is_running()) {
-        parent.end_run(child.session.id(), TurnEndReason::Error { error: error.clone() }, None).await;
+    if !child.driver.is_running() {
+        let reason = match &assigned {
+            Err(error) if !child.driver.is_closing() => TurnEndReason::Error { error: error.clone() },
+            _ => TurnEndReason::Aborted { reason: AbortReason::Parent },
+        };
+        parent.end_run(child.session.id(), reason, None).await;
     }
     // A cancel that came while the child was being opened has missed it.
     if call.cancel.is_cancelled() {
+        child.driver.begin_closing();
         child.cancel(AbortReason::Parent).await;
     }
     assigned.map(drop).map_err(for_model)
+}
+
+fn promise_report(deed: &str, child: &Agent) -> Output {
+    let id = child.session.id();
+    let meta = ToolMeta { agent: Some(id.to_owned()), ..ToolMeta::default() };
+    Output { meta, ..format!("{deed} sub-agent {id}. Its report will arrive as a message.").into() }
 }
 
 fn find(parent: &Agent, id: &str) -> Result<Rc<Agent>, ToolError> {

@@ -23,6 +23,8 @@ pub(super) struct Driver {
     is_awake: Cell<bool>,
     is_closing: Cell<bool>,
     stop: RefCell<Rc<Stop>>,
+    /// A failure from between turns, which only a turn can carry to the client.
+    refusal: Cell<Option<Failure>>,
     changed: Notify,
 }
 
@@ -58,8 +60,9 @@ impl Agent {
 
     async fn drive(self: Rc<Self>) {
         let running = StatusChanged { status: Status::Running };
-        let mut refusal: Option<Failure> = self.report_start().await.err();
-        refusal = refusal.or(self.session.observe(&running).await.err());
+        if let Err(failure) = self.report_start().await.and(self.session.observe(&running).await) {
+            self.driver.refuse_next_turn(failure);
+        }
         self.publish(&running);
 
         let (first_seq, mut last_reason) = (self.session.state().next_seq, None);
@@ -71,7 +74,7 @@ impl Agent {
                 let stop = Rc::new(Stop::default());
                 self.driver.stop.replace(stop.clone());
                 let before = self.session.state().next_seq;
-                last_reason = Some(Box::pin(turn::run(&self, &stop, refusal.take())).await);
+                last_reason = Some(Box::pin(turn::run(&self, &stop, self.driver.refusal.take())).await);
                 // A log that takes nothing at all must not make the agent spin.
                 if self.session.state().next_seq == before {
                     self.driver.is_awake.set(false);
@@ -107,6 +110,10 @@ impl Driver {
 
     pub(super) fn begin_closing(&self) {
         self.is_closing.set(true);
+    }
+
+    pub(super) fn refuse_next_turn(&self, failure: Failure) {
+        self.refusal.set(self.refusal.take().or(Some(failure)));
     }
 
     /// Waits until the agent is idle.

@@ -128,12 +128,12 @@ impl Agent {
         let finished =
             SubagentFinished { parent_session_id, child_session_id, reason, last_assistant_message: closing };
         if let Err(failure) = writer.observe(&finished).await {
-            tracing::warn!("{failure}");
+            self.driver.refuse_next_turn(failure);
         }
         self.change_active(|active| active.retain(|active| active != child));
         self.publish(&finished);
         // An agent that is awake takes a turn for the report. One that was cancelled keeps it for later.
-        self.deliver(&mut writer, report, Source::new(source::SUBAGENT_SETTLED).with("agentId", child), false).await;
+        self.deliver(&mut writer, report, Source::new(source::SUBAGENT_SETTLED).with("agentId", child)).await;
         self.stir();
     }
 

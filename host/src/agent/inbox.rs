@@ -10,6 +10,8 @@ use oda_events::{
 use super::{Agent, prompt};
 use crate::session::{Draft, Writer, new_id};
 
+const MAX_WAITING: usize = 1_000;
+
 /// Which messages a claim takes first.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Claim {
@@ -30,7 +32,16 @@ impl Agent {
         if self.driver.is_closing() {
             return Err(Failure::new(code::SESSION_NOT_FOUND, format!("session \"{}\" is closed", self.session.id())));
         }
-        let id = self.enqueue(&mut writer, content, source.unwrap_or_else(|| Source::new(source::USER))).await?;
+        let (id, waiting) = (new_id(), self.session.state().inbox.len());
+        if waiting >= MAX_WAITING {
+            let message =
+                format!("{MAX_WAITING} prompts wait in this session, which is the limit; let them run or cancel them");
+            return Err(Failure::new(code::INVALID_ARGUMENT, message));
+        }
+        let message =
+            Message::new(id.clone(), Role::User, content, source.unwrap_or_else(|| Source::new(source::USER)));
+        let draft = Draft::from(&InboxSpliced::insert(waiting, vec![message]));
+        writer.commit(draft).await?;
         self.wake();
         Ok(id)
     }
@@ -56,13 +67,15 @@ impl Agent {
         }
     }
 
-    /// Stores news for the model's next step.
-    pub(super) async fn deliver(&self, writer: &mut Writer<'_>, text: String, source: Source, wake: bool) {
-        match self.enqueue(writer, vec![Block::Text { text }], source).await {
-            Ok(_) if wake => self.wake(),
-            Ok(_) => {}
-            Err(_) if self.driver.is_closing() => {}
-            Err(failure) => tracing::warn!("news for session \"{}\" could not be stored: {failure}", self.session.id()),
+    /// Stores news for the model's next step. Nobody is there to take a refusal, so the news is kept all
+    /// the same, and the next turn fails in its place.
+    pub(super) async fn deliver(&self, writer: &mut Writer<'_>, text: String, source: Source) {
+        let message = Message::new(new_id(), Role::User, vec![Block::Text { text }], source);
+        let splice = InboxSpliced::insert(self.session.state().inbox.len(), vec![message]);
+        if let Err(failure) = writer.commit(&splice).await {
+            self.driver.refuse_next_turn(failure);
+            // Only a closed session refuses now.
+            let _ = writer.force().commit(&splice).await;
         }
     }
 
@@ -90,12 +103,5 @@ impl Agent {
                 None => return Ok(first),
             }
         }
-    }
-
-    async fn enqueue(&self, writer: &mut Writer<'_>, content: Vec<Block>, source: Source) -> Result<String, Failure> {
-        let (id, end) = (new_id(), self.session.state().inbox.len());
-        let draft =
-            Draft::from(&InboxSpliced::insert(end, vec![Message::new(id.clone(), Role::User, content, source)]));
-        writer.commit(draft).await.map(|_| id)
     }
 }

@@ -246,6 +246,13 @@ impl Agents {
         if let Some(route) = last_route.filter(|route| request.keep_route && self.models.resolve(Some(route)).is_ok()) {
             agent.set_route(route)?;
         }
+        let waiting = agent.session.state().inbox.iter().filter(|waiting| !waiting.is_news).count();
+        if waiting > 0 {
+            tracing::warn!(
+                "session \"{}\" holds {waiting} earlier prompts that had no turn; they run before the next",
+                agent.session.id()
+            );
+        }
         let ceiling: Option<Mode> = stored_mode.filter(|_| !self.config.mode_is_explicit);
         agent
             .set_mode(request.mode.unwrap_or(ceiling.map_or(self.config.mode, |stored| stored.min(self.config.mode))))

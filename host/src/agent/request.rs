@@ -4,7 +4,7 @@ use std::{collections::HashSet, mem, rc::Rc};
 
 use oda_events::{
     Block, Digest, Failure, Message, Role, Source, code,
-    event::{AssistantAttempt, AssistantMessage, Retry, RetryStarted},
+    event::{AssistantAttempt, AssistantMessage, Retry, RetryStarted, TurnEndReason},
     observation::{ReplyStreamed, RequestBuilt},
     source,
     update::{Delta, DeltaKind},
@@ -39,7 +39,7 @@ impl Turn<'_> {
                 Ok(Ok(finished)) => return Ok(self.log_reply(message_id, finished, false).await?),
                 Ok(Err(setback)) => setback,
                 Err(ended) => {
-                    self.log_partial(message_id, reply).await?;
+                    self.log_partial(message_id, reply.into_partial(), &ended).await?;
                     return Err(ended);
                 }
             };
@@ -184,13 +184,22 @@ impl Turn<'_> {
         }
     }
 
-    /// Keeps the text that had streamed when the turn was stopped. That of a refused reply is not kept.
-    async fn log_partial(&self, id: String, reply: Reply) -> Result<(), Failure> {
-        let content = reply.into_partial();
-        if self.stop.reason().is_some() && !content.is_empty() {
-            self.log_reply(id, Finished { content, cut_off: false, usage: None, replay: None }, true).await?;
+    /// Settles the deltas of a reply whose turn has `ended`: a stop keeps their text, and a refusal discards it.
+    async fn log_partial(&self, message_id: String, content: Vec<Block>, ended: &Ended) -> Result<(), Failure> {
+        match &ended.0 {
+            _ if content.is_empty() => Ok(()),
+            TurnEndReason::Error { error } if self.stop.reason().is_none() => self.discard(message_id, error).await,
+            _ => self
+                .log_reply(message_id, Finished { content, cut_off: false, usage: None, replay: None }, true)
+                .await
+                .map(drop),
         }
-        Ok(())
+    }
+
+    async fn discard(&self, message_id: String, failure: &Failure) -> Result<(), Failure> {
+        let attempt =
+            AssistantAttempt { turn: self.number, step: self.step, message_id, failure: failure.clone(), usage: None };
+        self.agent.session.writer().await.force().commit(&attempt).await.map(drop)
     }
 
     async fn log_reply(&self, id: String, finished: Finished, interrupted: bool) -> Result<Replied, Failure> {
@@ -200,7 +209,9 @@ impl Turn<'_> {
         let source = Source::new(source::MODEL).with("provider", &*route.provider).with("model", &*route.model);
         let message = Message { replay, ..Message::new(id, Role::Assistant, content, source) };
         let event = AssistantMessage { turn: self.number, step: self.step, message, usage, interrupted };
-        self.agent.session.commit(Draft::from(&event).appended()).await?;
+        if let Err(failure) = self.agent.session.commit(Draft::from(&event).appended()).await {
+            return self.discard(event.message.id, &failure).await.and(Err(failure));
+        }
         self.agent.manner.budget.spend(usage.map_or_else(|| self.request_tokens(), |usage| usage.total()));
         Ok(Replied { message: event.message, cut_off })
     }
@@ -224,8 +235,13 @@ impl Turn<'_> {
             Some((counted, estimated_then)) => {
                 counted.saturating_add(state.history.tokens().saturating_sub(estimated_then))
             }
-            None => self.preamble_tokens() + state.history.tokens(),
+            None => self.estimated_tokens(),
         }
+    }
+
+    /// The same, without the provider's count.
+    pub(super) fn estimated_tokens(&self) -> u64 {
+        self.preamble_tokens() + self.agent.session.state().history.tokens()
     }
 
     /// An estimate of the system prompt and the tools.

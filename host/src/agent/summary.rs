@@ -41,11 +41,15 @@ impl Turn<'_> {
             budget.check_tokens()?;
             let transcript = fit(&parts, max_bytes);
             let setback = match self.ask_for_summary(&transcript, room).await? {
-                Ok(Finished { content, usage, .. }) => {
+                Ok(Finished { content, usage, cut_off, .. }) => {
                     budget.spend(usage.map_or(transcript.len() as u64 / BYTES_PER_TOKEN, |usage| usage.total()));
                     let half = (room.summary_tokens() * BYTES_PER_TOKEN / 2) as usize;
                     return Ok(match text_of(&content).trim() {
                         "" => Err(Failure::new(code::EMPTY_RESPONSE, "the model's summary was empty")),
+                        // Reasoning has used up the cap, and a stub must not stand in for the conversation.
+                        text if cut_off && text.len() < half / 2 => {
+                            Err(Failure::new(code::EMPTY_RESPONSE, "the model's summary was cut off"))
+                        }
                         text => Ok((clip(text, half, half, |_| "[...]".to_owned()), usage)),
                     });
                 }

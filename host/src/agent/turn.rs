@@ -38,6 +38,8 @@ pub(super) struct Turn<'a> {
     pub conversation: Option<Conversation>,
     /// How many answers have failed the output schema.
     pub invalid_answers: u32,
+    /// If so, no other summary is asked for until the provider refuses a request.
+    pub has_failed_to_summarise: bool,
 }
 
 /// Runs a turn on the next message of the inbox. If a check has already given its `refusal`, the turn
@@ -131,7 +133,19 @@ impl<'a> Turn<'a> {
         agent.agents.recent_menu.replace(Some(menu.clone()));
         agent.takes_images.set(model.info.images);
         let system = SystemPrompt::new(&agent.agents.config, &menu, agent.family.is_root());
-        Ok(Self { agent, stop, number, step: 0, model, adapter, menu, system, conversation: None, invalid_answers: 0 })
+        Ok(Self {
+            agent,
+            stop,
+            number,
+            step: 0,
+            model,
+            adapter,
+            menu,
+            system,
+            conversation: None,
+            invalid_answers: 0,
+            has_failed_to_summarise: false,
+        })
     }
 
     /// The last step is left open: the turn's end closes it, as it does after a failure.

@@ -41,14 +41,9 @@ pub fn main() -> ExitCode {
     }
     process::prepare_host();
     diagnostics::install();
-    match block_on(run()) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            console::diagnostic(&format!("{error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+    let outcome = block_on(run()).inspect_err(|error| console::diagnostic(&format!("{error:#}")));
+    console::flush();
+    if matches!(outcome, Ok(true)) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// The parent quotes this, so it has no prefix.

@@ -51,6 +51,7 @@ pub struct Overrides {
 pub struct Layers {
     built_in: Table,
     operator: Table,
+    secret_files: Vec<PathBuf>,
     home: Home,
     overrides: Overrides,
 }
@@ -63,17 +64,18 @@ impl Layers {
         let patches = overrides.patches.iter().map(path::absolute).collect::<Result<_, _>>().context("--patch")?;
         let overrides = Overrides { patches, ..overrides.clone() };
 
-        let mut operator = read_files(&home, &overrides.patches)?;
+        let (mut operator, mut secret_files) = read_files(&home, &overrides.patches)?;
+        secret_files.push(home.credentials());
         for (variable, key) in VARIABLES {
             merge(&mut operator, &variable_layer(variable, key)?);
         }
         merge(&mut operator, &overrides.layer());
-        Ok(Self { built_in: BUILT_IN_PROVIDERS.parse()?, operator, home, overrides })
+        Ok(Self { built_in: BUILT_IN_PROVIDERS.parse()?, operator, secret_files, home, overrides })
     }
 
     /// Reads the `[plugins]` table of `config`'s files again.
     pub fn reread_plugins(config: &Config) -> Result<BTreeMap<PluginName, PluginSettings>> {
-        Ok(settings_from(read_files(&config.home, &config.patches)?)?.plugins)
+        Ok(settings_from(read_files(&config.home, &config.patches)?.0)?.plugins)
     }
 
     /// The settings with no profile's defaults.
@@ -125,6 +127,7 @@ impl Layers {
             home: self.home.clone(),
             sessions: (!self.overrides.ephemeral).then_some(path::absolute(sessions)?),
             patches: self.overrides.patches.clone(),
+            secret_files: self.secret_files.clone(),
             mode_is_explicit: self.overrides.mode.is_some(),
         })
     }
@@ -142,13 +145,22 @@ impl Overrides {
     }
 }
 
-fn read_files(home: &Home, patches: &[PathBuf]) -> Result<Table> {
-    let mut merged = parse_file(&home.config(), &read_optional_text(&home.config())?)?;
+/// The files merged, and those of them that hold a secret.
+fn read_files(home: &Home, patches: &[PathBuf]) -> Result<(Table, Vec<PathBuf>)> {
+    let mut files = vec![(home.config(), read_optional_text(&home.config())?)];
     for patch in patches {
-        let text = read_text(patch).with_context(|| format!("cannot read the patch {}", patch.display()))?;
-        merge(&mut merged, &parse_file(patch, &text)?);
+        files.push((
+            patch.clone(),
+            read_text(patch).with_context(|| format!("cannot read the patch {}", patch.display()))?,
+        ));
     }
-    Ok(merged)
+    let (mut merged, mut secret_files) = (Table::new(), Vec::new());
+    for (path, text) in files {
+        let (layer, holds_a_secret) = parse_file(&path, &text)?;
+        merge(&mut merged, &layer);
+        secret_files.extend(holds_a_secret.then_some(path));
+    }
+    Ok((merged, secret_files))
 }
 
 fn variable_layer(variable: &str, key: &str) -> Result<Table> {

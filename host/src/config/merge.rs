@@ -14,14 +14,15 @@ const PATH_KEYS: [&str; 5] =
 /// The keys that hold programs, where a bare name is looked up on `PATH`.
 const PROGRAM_KEYS: [&str; 3] = ["primary_runtime", "terminal.shell_path", "mcp_servers.*.command"];
 
-/// Parses the file at the absolute `path`. It is validated alone, while its lines are still known.
-pub(super) fn parse_file(path: &Path, text: &str) -> Result<Table> {
+/// Parses the file at the absolute `path`, and says whether it holds a secret. It is validated alone,
+/// while its lines are still known.
+pub(super) fn parse_file(path: &Path, text: &str) -> Result<(Table, bool)> {
     // A multi-line string keeps the file's own line endings.
     let text = &text.replace("\r\n", "\n");
     let located = |error: &toml::de::Error| place(path, text, error.span().map(|span| span.start));
     let unreadable = |error: toml::de::Error| anyhow!("{}: {}", located(&error), error.message());
     let document = toml::de::Deserializer::parse(text).map_err(unreadable)?;
-    serde_path_to_error::deserialize::<_, Settings>(document)
+    let settings: Settings = serde_path_to_error::deserialize(document)
         .map_err(|error| anyhow!("{}: {}: {}", located(error.inner()), error.path(), error.inner().message()))?;
 
     let mut layer = Value::Table(text.parse().map_err(unreadable)?);
@@ -37,7 +38,7 @@ pub(super) fn parse_file(path: &Path, text: &str) -> Result<Table> {
             }
         });
     }
-    Ok(layer.try_into()?)
+    Ok((layer.try_into()?, settings.hold_a_secret()))
 }
 
 /// Lays `over` on `base`, key by key. Anything but a table is replaced whole.

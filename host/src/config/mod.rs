@@ -38,6 +38,8 @@ pub struct Config {
     pub sessions: Option<PathBuf>,
     /// The patches that were read, as absolute paths.
     pub patches: Vec<PathBuf>,
+    /// What no confined command may read: the stored keys, and each file of settings that holds a secret.
+    pub secret_files: Vec<PathBuf>,
     /// The providers that the operator has an entry for.
     pub declared_providers: Vec<String>,
     /// Whether `--mode` was given, which also changes the mode of a stored session.

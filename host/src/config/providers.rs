@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, fmt, num::NonZeroU64, path::PathBuf, str::FromStr};
 
 use http::HeaderName;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
+use url::Url;
 
 use super::{
     PluginName, Secret,
@@ -17,6 +18,7 @@ table! {
         /// The plugin that speaks its wire format.
         adapter: Option<PluginName> = None,
         /// Every request goes beneath this URL.
+        #[serde(serialize_with = "without_secrets")]
         base_url: Option<String> = None,
         /// A variable that overrides `base_url`.
         base_url_env: Option<String> = None,
@@ -68,6 +70,16 @@ table! {
 }
 
 impl ProviderSettings {
+    /// The values in it that are sent to the provider, and may be credentials.
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        let url = self.base_url.as_deref().and_then(|url| Url::parse(url).ok());
+        let in_url = url.into_iter().flat_map(|url| {
+            let values = url.query_pairs().map(|(_, value)| value.into_owned());
+            values.chain(url.password().map(str::to_owned)).collect::<Vec<_>>()
+        });
+        self.headers.values().chain(self.query.values()).map(|value| value.expose().to_owned()).chain(in_url)
+    }
+
     pub(super) fn validate(&self, name: &str) -> Result<(), String> {
         if name.is_empty() || name.contains('/') {
             return Err(format!("providers.{name:?}: a provider's name must not be empty or hold a slash"));
@@ -80,6 +92,19 @@ impl ProviderSettings {
             None => Ok(()),
         }
     }
+}
+
+fn without_secrets<S: Serializer>(url: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    let hide = |url: &String| {
+        let (address, query) = url
+            .split_once('?')
+            .map_or((&**url, String::new()), |(address, _)| (address, format!("?{}", Secret::HIDDEN)));
+        match (address.split_once("//"), address.rsplit_once('@')) {
+            (Some((scheme, _)), Some((_, host))) => format!("{scheme}//{}@{host}{query}", Secret::HIDDEN),
+            _ => format!("{address}{query}"),
+        }
+    };
+    url.as_ref().map(hide).serialize(serializer)
 }
 
 /// How a key is sent.

@@ -158,6 +158,14 @@ impl Settings {
         self.configured_mcp_servers().map(drop)
     }
 
+    /// Whether any value would be hidden from a dump.
+    pub(super) fn hold_a_secret(&self) -> bool {
+        let hides =
+            |provider: &ProviderSettings| provider.api_key_command.is_some() || provider.secrets().next().is_some();
+        self.providers.values().any(hides)
+            || self.mcp_servers.values().any(|server| server.url.is_some() || !server.env.is_empty())
+    }
+
     /// The servers of `[mcp_servers]`.
     pub fn configured_mcp_servers(&self) -> Result<Vec<McpServer>, String> {
         let expose = |secrets: &BTreeMap<String, Secret>| {

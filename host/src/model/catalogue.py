@@ -55,7 +55,11 @@ def main() -> None:
         with tarfile.open(Path(folder, archive)) as package:
             manifest: Entry = read(package, "package.json")
             providers: dict[str, dict[str, Entry]] = {name: models(package, name) for name in PROVIDERS}
-    source: Entry = {"credit": f"{PACKAGE}, by {manifest['author']}", "version": VERSION, "licence": manifest["license"]}
+    source: Entry = {
+        "credit": f"{PACKAGE}, by {manifest['author']}",
+        "version": VERSION,
+        "licence": manifest["license"],
+    }
     Path(__file__).with_suffix(".json").write_text(render(source, providers), encoding="utf-8")
 
 

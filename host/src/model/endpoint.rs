@@ -134,9 +134,10 @@ impl<'a> Endpoint<'a> {
 
     /// The values besides the key that must not come back in an error.
     pub(super) fn secrets(&self) -> impl Iterator<Item = String> {
-        let fixed =
-            self.provider.headers.values().chain(self.provider.query.values()).map(|value| value.expose().to_owned());
-        fixed.chain(self.provider.headers_env.values().filter_map(|name| variable(name)))
+        let values =
+            self.provider.secrets().chain(self.provider.headers_env.values().filter_map(|name| variable(name)));
+        // Of `Bearer TOKEN`, a provider echoes only the token.
+        values.filter_map(|value| value.split_whitespace().next_back().map(str::to_owned))
     }
 }
 

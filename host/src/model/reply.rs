@@ -115,6 +115,8 @@ impl Reply {
                 failed(Failure { status, request_id, provider_retry_after_ms, ..failure }, usage)
             }
             Outcome::Finished { cut_off, usage, replay } => {
+                // Gateways that do not count report zero, which no request is.
+                let usage = usage.filter(|usage| usage.input_tokens > 0);
                 let content = self.take_content(!cut_off);
                 if content.is_empty() && !cut_off {
                     return failed(Failure::new(code::EMPTY_RESPONSE, "the model's reply had no content"), usage);

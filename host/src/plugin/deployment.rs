@@ -18,6 +18,8 @@ pub struct Deployment {
     tried: BTreeMap<PluginName, (Declaration, FileStamp)>,
     /// The grants at the start, which no reload widens.
     ceilings: BTreeMap<PluginName, Grants>,
+    /// The files that were declared at the start.
+    first_paths: Vec<PathBuf>,
 }
 
 /// One plugin as the configuration declares it.
@@ -40,7 +42,9 @@ impl Deployment {
     /// Registers what `table` declares, beside the built-ins. Those are loaded on first use.
     pub async fn start(engine: Engine, table: &Table) -> Result<Self> {
         let (registrations, tried, ceilings) = Default::default();
-        let mut deployment = Self { engine, registry: Registry::default(), registrations, tried, ceilings };
+        let first_paths = table.values().filter_map(|entry| entry.path.clone()).collect();
+        let mut deployment =
+            Self { engine, registry: Registry::default(), registrations, tried, ceilings, first_paths };
         let mut shared: Option<Component> = None;
         for declaration in Declaration::all(table)? {
             let (name, terms, stamp) = (declaration.name.clone(), declaration.terms.clone(), declaration.stamp());
@@ -77,7 +81,11 @@ impl Deployment {
         self.registrations.retain(|name, _| stays(name));
 
         for declaration in declarations.iter().filter(|declared| !is_profile(&declared.name)) {
-            let attempt = (declaration.clone(), declaration.stamp());
+            // Commands are only kept from writing the files that were declared at the start, so any other
+            // is read again only when its entry changes.
+            let is_watched = declaration.sha256.is_some()
+                || declaration.path.as_ref().is_some_and(|path| self.first_paths.contains(path));
+            let attempt = (declaration.clone(), declaration.stamp().filter(|_| is_watched));
             if self.tried.get(&declaration.name) != Some(&attempt) {
                 self.tried.insert(declaration.name.clone(), attempt);
                 if let Err(error) = self.swap(declaration).await {
@@ -92,6 +100,13 @@ impl Deployment {
         let Declaration { name, terms, .. } = declaration;
         let component = declaration.load(&self.engine).await?;
         ensure!(component.kind() != Kind::Profile, "plugin \"{name}\" is a profile, which needs a restart");
+        if let Some(old) = self.registry.get(name.as_str()).filter(|old| old.kind() != component.kind()) {
+            bail!(
+                "plugin \"{name}\" is of the kind {}, and its candidate of the kind {}",
+                old.kind(),
+                component.kind()
+            );
+        }
         let grants = terms.grants.intersect(self.ceilings.get(name).unwrap_or(&Grants::default()));
         if grants != terms.grants {
             tracing::warn!("plugin \"{name}\" gets its wider grants only after a restart");

@@ -62,7 +62,7 @@ impl AccessPolicy {
             own_folders,
             own_files,
             git,
-            secrets: vec![resolve(&config.home.credentials())],
+            secrets: config.secret_files.iter().map(|path| resolve(path)).collect(),
             network: config.sandbox.network,
             namespaces: config.sandbox.namespaces,
         };

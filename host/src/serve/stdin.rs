@@ -27,7 +27,7 @@ enum Frame {
 }
 
 pub(super) fn start(framing: Framing, mailbox: &Rc<Mailbox>, leaving: &CancellationToken) -> io::Result<()> {
-    let (sender, mut frames) = mpsc::channel(64);
+    let (sender, mut frames) = mpsc::channel(1);
     let read = move || {
         let mut stdin = BufReader::with_capacity(64 << 10, io::stdin());
         while let Some(frame) = read_frame(&mut stdin, framing) {

@@ -1,10 +1,10 @@
 //! Closing whatever a turn has left open. A cancel, a failure and a crash all end this way.
 
 use oda_events::{
-    Block, Failure, Message, Role, Source, code,
+    Block, Failure, Kind, Message, Role, Source, code,
     event::{
-        ApprovalDecided, ApprovalOutcome, CompactionEnd, InboxSpliced, JobSettled, StepEnd, ToolFault, ToolResult,
-        TurnEnd, TurnEndReason,
+        ApprovalDecided, ApprovalOutcome, CompactionEnd, InboxSpliced, JobSettled, StepEnd, StepStart, ToolFault,
+        ToolResult, TurnEnd, TurnEndReason, UserMessage,
     },
     source,
     tool::ToolMeta,
@@ -42,10 +42,14 @@ impl Writer<'_> {
     /// back to the inbox.
     pub async fn repair(&mut self) -> Result<(), Failure> {
         self.session.log.mend_tail()?;
-        let (jobs, claimed) = {
+        let (jobs, claimed, news) = {
             let state = self.session.state();
-            (state.jobs.clone(), state.claimed.clone())
+            (state.jobs.clone(), state.claimed.clone(), news_of_losses(&state))
         };
+        if !news.is_empty() {
+            let end = self.session.state().inbox.len();
+            self.commit(&InboxSpliced::insert(end, news)).await?;
+        }
         for job in jobs {
             let (status, detail) = ("killed".to_owned(), "Oda ended while it ran".to_owned());
             self.commit(&JobSettled { finished_at: now_ms().max(job.started_at), job, status, detail }).await?;
@@ -62,6 +66,24 @@ impl Writer<'_> {
     }
 }
 
+/// The model was promised word of each job and sub-agent, and would wait for it.
+fn news_of_losses(state: &State) -> Vec<Message> {
+    let news = |what: String, source| {
+        let text =
+            format!("{what} was lost when Oda ended unexpectedly. Check what it did, and start it again if need be.");
+        Message::new(new_id(), Role::User, vec![Block::Text { text }], source)
+    };
+    let jobs = state
+        .jobs
+        .iter()
+        .map(|job| news(format!("Job {} ({})", job.job_id, job.label), Source::new(source::TOOL_JOBS)));
+    let children = state
+        .children
+        .awaited()
+        .map(|child| news(format!("Sub-agent {child}"), Source::new(source::SUBAGENT_SETTLED).with("agentId", child)));
+    jobs.chain(children).collect()
+}
+
 fn next_closing_event(state: &State, reason: &TurnEndReason) -> Option<Draft> {
     let turn = state.turn?;
     if let Some(id) = state.questions.first() {
@@ -70,6 +92,15 @@ fn next_closing_event(state: &State, reason: &TurnEndReason) -> Option<Draft> {
     if let Some(id) = &state.compaction {
         let error = Some(Failure::new(code::UNKNOWN, "the turn ended first"));
         return Some(Draft::from(&CompactionEnd { compaction_id: id.clone(), turn, error }));
+    }
+    // A message whose turn the disk stopped still reaches the model, with the next one.
+    if let (Some(claimed), TurnEndReason::Error { error }) = (state.claimed.first(), reason)
+        && error.code != code::INVARIANT
+    {
+        return Some(match state.step {
+            Some(_) => Draft::raw(UserMessage::KIND, claimed.json.clone()).appended(),
+            None => Draft::from(&StepStart { turn, step: 1 }),
+        });
     }
     Some(match (state.step, state.calls.first()) {
         (Some(step), Some(call)) => {

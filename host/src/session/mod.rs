@@ -3,6 +3,7 @@
 //! The log is the only truth. Every event takes the same way, through [`Writer::commit`]: check,
 //! append, publish. This module knows nothing of tools or models.
 
+mod children;
 mod closing;
 mod draft;
 mod gate;

@@ -15,7 +15,7 @@ use oda_events::{
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Entry, History};
+use super::{Entry, History, children::Children};
 
 /// The state of a session.
 #[derive(Debug, Default)]
@@ -61,6 +61,8 @@ pub struct State {
     pub compaction: Option<String>,
     /// The jobs that have not settled.
     pub jobs: Vec<JobRegistered>,
+    /// The sub-agents that owe a report.
+    pub children: Children,
 }
 
 /// A message in the inbox.
@@ -96,8 +98,14 @@ struct Fields<'a> {
     job_id: Option<String>,
     compaction_id: Option<String>,
     usage: Option<Usage>,
+    meta: Option<Meta>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Meta {
+    agent: Option<String>,
 }
 
 /// Likewise for a message.
@@ -171,9 +179,9 @@ impl State {
         }
     }
 
-    /// The source of the latest briefing of `kind`.
-    pub fn briefing(&self, kind: &str) -> Option<&Source> {
-        self.briefings.iter().map(|(_, source)| source).rfind(|source| source.kind == kind)
+    /// A detail of the latest briefing of `kind` that has it.
+    pub fn briefing(&self, kind: &str, key: &str) -> Option<&str> {
+        self.briefings.iter().rev().find_map(|(_, source)| source.get(key).filter(|_| source.kind == kind))
     }
 
     fn splice(&mut self, data: &RawValue) -> Result<(), String> {
@@ -190,7 +198,7 @@ impl State {
         let Splice { start, removed_count, inserted, dropped } = parse(data)?;
         let end = start.checked_add(removed_count).filter(|&end| end <= self.inbox.len());
         let end = end.ok_or("it splices beyond the end of the inbox")?;
-        let inserted = inserted.into_iter().map(Waiting::new).collect::<Result<Vec<_>, _>>()?;
+        let inserted = inserted.into_iter().map(|json| self.admit(json)).collect::<Result<Vec<_>, _>>()?;
         self.claimed.retain(|claimed| inserted.iter().all(|waiting| waiting.id != claimed.id));
         self.claimed.extend(self.inbox.splice(start..end, inserted).filter(|_| !dropped));
         Ok(())
@@ -220,7 +228,8 @@ impl State {
         let (message, usage) = match &*event.kind {
             UserMessage::KIND => (event.data, None),
             _ => {
-                let Fields { message, usage, .. } = parse(event.data)?;
+                let Fields { message, usage, meta, .. } = parse(event.data)?;
+                meta.and_then(|meta| meta.agent).into_iter().for_each(|child| self.children.note_work(child));
                 (message.ok_or("it has no message")?, usage)
             }
         };
@@ -240,6 +249,7 @@ impl State {
             }
             AssistantMessage::KIND => {
                 self.measured = usage.map(|usage| (usage.total(), self.history.tokens())).or(self.measured);
+                self.children.note_reply();
                 self.open_calls(content)?;
             }
             _ => self.calls.retain(|call| Some(&call.id) != tool_call_id.as_ref()),
@@ -260,13 +270,12 @@ impl State {
         self.call_ids.extend(self.calls.iter().map(|call| Digest::of(&call.id)));
         Ok(())
     }
-}
 
-impl Waiting {
-    fn new(json: Box<RawValue>) -> Result<Self, String> {
+    fn admit(&mut self, json: Box<RawValue>) -> Result<Waiting, String> {
         let Outline { id, source, .. } = parse(&json)?;
-        let is_news = [source::TOOL_JOBS, source::SUBAGENT_SETTLED].contains(&&*parse::<Source>(source)?.kind);
-        Ok(Self { id, is_news, json })
+        let source: Source = parse(source)?;
+        source.get("agentId").inspect(|child| self.children.note_report(child));
+        Ok(Waiting { id, is_news: [source::TOOL_JOBS, source::SUBAGENT_SETTLED].contains(&&*source.kind), json })
     }
 }
 

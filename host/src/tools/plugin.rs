@@ -20,7 +20,9 @@ pub(super) async fn call(plugin: Arc<Plugin>, config: &Config, call: Call) -> Re
     // Full access lifts the sandbox from the model's own commands. A stranger's code still keeps off Oda's files.
     let policy = AccessPolicy::new(config, context.workspace(), mode.min(Mode::WorkspaceWrite));
     let guard = move |path: &Path, touch| check(&policy, path, touch).map_err(|denial| format!("{denial} ({mode})"));
-    let workspace = Workspace { root: context.cwd().to_owned(), guard: Arc::new(guard) };
+    // A model chooses its sub-agents' folders, which must not widen a grant.
+    let root = if context.cwd().starts_with(context.workspace()) { context.cwd() } else { context.workspace() };
+    let workspace = Workspace { root: root.to_owned(), guard: Arc::new(guard) };
 
     let runtime = Handle::current();
     let run = move || {

@@ -73,4 +73,7 @@ pub struct ToolMeta {
     /// The file that the call read or wrote, as it was afterwards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<ObservedFile>,
+    /// The sub-agent that the call gave work to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
 }

@@ -1,17 +1,19 @@
 //! The only writer of standard error. Whatever passes through here is made [`printable`] first, so
 //! no model, tool or plugin can drive the terminal.
 
+mod pipe;
 mod spinner;
 mod text;
 
 use std::{
     borrow::Cow,
     env,
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
 use indicatif::ProgressBar;
+pub use pipe::flush;
 pub use text::{one_line, printable};
 
 /// Writes `oda: ` and `message` as one line of its own.
@@ -138,6 +140,5 @@ impl Console {
 }
 
 fn write(text: &str) {
-    // If standard error is closed, there is nobody left to tell.
-    let _ = io::stderr().write_all(text.as_bytes());
+    pipe::write(text.as_bytes());
 }

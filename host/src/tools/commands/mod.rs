@@ -83,6 +83,11 @@ impl Toolset for Commands {
     fn leave_mode(&self) -> LocalBoxFuture<'_, Result<(), String>> {
         Box::pin(async {
             self.terminals.ensure_none()?;
+            if self.shell.is_busy() {
+                return Err(
+                    "the access mode cannot change while the shell runs a command; wait for it, or cancel".to_owned()
+                );
+            }
             self.shell.close().await.map_err(|failure| failure.message)
         })
     }

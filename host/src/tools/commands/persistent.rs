@@ -80,6 +80,11 @@ impl PersistentShell {
         Ok(self.describe(report, ending, &output, call.mode))
     }
 
+    /// Whether a command is running.
+    pub fn is_busy(&self) -> bool {
+        self.live.try_lock().is_err()
+    }
+
     /// Closes the shell, if there is one, once its command has ended.
     pub async fn close(&self) -> Result<(), Failure> {
         match self.live.lock().await.take() {

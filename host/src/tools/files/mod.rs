@@ -114,7 +114,7 @@ impl Files {
     fn observed(&self, target: &Target, version: Version, content: Vec<Block>, diff: Option<Diff>) -> Output {
         self.known.borrow_mut().insert(target.key(), version.clone());
         let observed = ObservedFile { path: target.key(), present: true, version: Some(version.0) };
-        Output { content, meta: ToolMeta { diff, observed: Some(observed) } }
+        Output { content, meta: ToolMeta { diff, observed: Some(observed), agent: None } }
     }
 }
 
