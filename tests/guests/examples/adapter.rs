@@ -4,6 +4,8 @@
 //! - The prompt `pieces WORD...`, or the option `pieces`, makes it answer with those pieces.
 //! - With the option `path`, and perhaps `header`, it sends a request and answers with all that it was ever given.
 
+#![cfg_attr(not(target_family = "wasm"), allow(dead_code, reason = "native builds export nothing"))]
+
 use std::{cell::RefCell, env, hint::black_box};
 
 use oda_guest::bindings::adapter::exports::oda::plugin::model_api::{Block, BlockKind, Guest, Piece, Plan, Request};

@@ -4,6 +4,8 @@
 //! Registered as `deaf` it never exits, as `greedy` it gives itself a provider, as `bold` it asks for full
 //! access, and as `install-ACT` it acts while it describes itself.
 
+#![cfg_attr(not(target_family = "wasm"), allow(dead_code, reason = "native builds export nothing"))]
+
 use std::cell::Cell;
 
 use oda_guest::bindings::profile::exports::oda::plugin::protocol::{Action, Framing, Guest, Input};
