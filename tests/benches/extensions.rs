@@ -1,7 +1,6 @@
 //! What MCP servers and plugins add to a start and to a step.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use oda_tests::{Reply, guest, programs, repository};
@@ -84,13 +83,10 @@ pub fn python(scale: Scale) {
     table.row([&size(bytes), &ms(adding), &ms(one_off), &ms(first), &ms(later), &peak(&sdk)]);
 }
 
-/// Builds the manual's example, after installing componentize-py, which is too large for `tests/install`.
+/// Builds the manual's example.
 fn build_the_python_tool(rig: &Rig) -> PathBuf {
-    let tools = repository().join("target/test-tools/componentize-py");
-    run(Command::new(programs::python()).args(["-m", "venv"]).arg(&tools));
-    run(Command::new(tools.join("bin/pip")).args(["install", "--quiet", "componentize-py==0.25.1"]));
     rig.write("app.py", rig.read(repository().join("docs/examples/python/app.py")));
-    let mut build = rig.program(tools.join("bin/componentize-py"));
+    let mut build = rig.program(programs::componentize_py());
     build.arg("--wit-path").arg(repository().join("wit"));
     run(build.args(["--world", "tool", "componentize", "app", "--output"]).arg(rig.outside.join("stats.wasm")));
     rig.outside.join("stats.wasm")

@@ -12,11 +12,11 @@ use tempfile::TempDir;
 
 use crate::client::Client;
 use crate::events::Events;
-use crate::mock::{Api, KEY, Mock};
+use crate::mock::{Api, KEY, Mock, Reply};
 use crate::output::{Output, parse_json};
 use crate::process::Process;
 use crate::sdk::Sdk;
-use crate::wait::Watched;
+use crate::wait::{Watched, wait_for};
 use crate::{probe, programs};
 
 /// The name of the mock's provider entry.
@@ -78,6 +78,20 @@ impl Fixture {
         fixture.env("HTTPS_PROXY", fixture.mock.url()).env("NO_PROXY", "127.0.0.1,localhost");
         fixture.config(&format!("model = \"{ROUTE}\"\nretry.initial_delay_ms = 1")).add_provider(PROVIDER, api);
         fixture
+    }
+
+    /// A fixture whose model answers `Done.` once its script has run out.
+    pub fn answering() -> Self {
+        let fixture = Self::new();
+        fixture.mock.respond(|_| Reply::text("Done."));
+        fixture
+    }
+
+    /// As [`Fixture::answering`], with one stored session whose prompt was `First`. Also gives that session's id.
+    pub fn with_stored_session() -> (Self, String) {
+        let fixture = Self::answering();
+        let session = fixture.run(&["run", "First"]).success().session_id();
+        (fixture, session)
     }
 
     /// Adds an entry that reaches the mock through `api`, and so the route `<name>/model`.
@@ -198,11 +212,16 @@ impl Fixture {
     /// As [`Fixture::sdk`], with other arguments, and with `params` added to those of the handshake.
     #[track_caller]
     pub fn sdk_with(&self, arguments: &[&str], params: Value) -> Sdk<'_> {
-        let mut handshake = json!({"cwd": self.workspace, "provider": PROVIDER, "model": MODEL});
+        let mut handshake = self.handshake();
         for (name, value) in params.as_object().expect("params are an object") {
             handshake[name] = value.clone();
         }
         Sdk::initialize(self.client(arguments), &self.mock, handshake)
+    }
+
+    /// The params that initialize an SDK profile with the workspace and the default route.
+    pub fn handshake(&self) -> Value {
+        json!({"cwd": self.workspace, "provider": PROVIDER, "model": MODEL})
     }
 
     /// The ids of the stored sessions, sorted.
@@ -227,6 +246,17 @@ impl Fixture {
     /// The live processes that descend from this fixture, orphans included. They are known by their `HOME`.
     pub fn processes(&self) -> Vec<u32> {
         probe::started_with(&format!("HOME={}", self.user_home.display()))
+    }
+
+    /// Those of them that have exactly this command line.
+    pub fn running(&self, command_line: &str) -> Vec<u32> {
+        self.processes().into_iter().filter(|&pid| probe::command_line(pid) == command_line).collect()
+    }
+
+    /// Waits until one of them has exactly this command line.
+    #[track_caller]
+    pub fn wait_for_process(&self, command_line: &str) -> u32 {
+        wait_for(command_line, || self.running(command_line).pop())
     }
 }
 

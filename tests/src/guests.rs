@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::repository;
 
-/// The test component of the world `kind`: `adapter`, `check`, `profile` or `tool`.
+/// The test component of the world `kind`: `adapter`, `check`, `profile` or `tool`. `censor` is a second check.
 pub fn guest(kind: &str) -> PathBuf {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         // The built-in components are made here too, so all that they depend on is compiled already.

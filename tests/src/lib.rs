@@ -6,7 +6,7 @@
 //!
 //! ```ignore
 //! let oda = Fixture::new();
-//! oda.mock.script([Reply::call("bash", json!({"command": "echo hi"})), Reply::text("It said hi.")]);
+//! oda.mock.script([Reply::bash("echo hi"), Reply::text("It said hi.")]);
 //! assert_eq!(oda.run(&["run", "Say hi"]).success().stdout, "It said hi.\n");
 //! assert_eq!(oda.mock.last_request().tool_results(), ["hi\n"]);
 //! ```
@@ -29,8 +29,10 @@ pub use events::{Events, ToolResult};
 pub use fixture::{Fixture, KEY_VARIABLE, MODEL, PROVIDER, ROUTE};
 pub use guests::{build_components, guest};
 pub use manual::examples;
-pub use mock::{Api, Call, Exchange, FastMock, Finish, Gate, Image, KEY, Message, Mock, Reply, Request, Role, Thought, Tool};
-pub use output::Output;
+pub use mock::{
+    Api, Call, Exchange, FastMock, Finish, Gate, Image, KEY, Message, Mock, Reply, Request, Role, Thought, Tool,
+};
+pub use output::{Output, assert_has};
 pub use process::Process;
 pub use programs::repository;
 pub use rustix::process::Signal;

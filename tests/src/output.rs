@@ -74,3 +74,11 @@ pub(crate) fn parse_json(text: &[u8]) -> Value {
 pub(crate) fn tail(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(4000))..]
 }
+
+/// Asserts that `text` contains each of `parts`.
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in: {text:.3000}");
+    }
+}

@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The root of this repository.
 pub fn repository() -> &'static Path {
@@ -44,6 +45,18 @@ pub fn python() -> PathBuf {
 /// A command of one of those packages.
 pub fn python_bin(name: &str) -> PathBuf {
     installed(&format!("python/bin/{name}"))
+}
+
+/// componentize-py. It is too large for `tests/install`, so this installs it.
+pub fn componentize_py() -> PathBuf {
+    let environment = tools().join("componentize-py");
+    let run = |command: &mut Command| {
+        let output = command.output().expect("the installer starts");
+        assert!(output.status.success(), "{command:?} failed: {output:?}");
+    };
+    run(Command::new(python()).args(["-m", "venv"]).arg(&environment));
+    run(Command::new(environment.join("bin/pip")).args(["install", "--quiet", "componentize-py==0.25.1"]));
+    environment.join("bin/componentize-py")
 }
 
 /// A folder with the wheels that the Office skill needs.

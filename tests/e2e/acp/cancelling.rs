@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, Reply, probe, wait_until};
 use serde_json::json;
 
-use super::editor::{Editor, running};
+use super::editor::Editor;
 
 #[test]
 fn a_cancel_while_text_streams_stops_the_request_and_the_next_prompt_runs() {
@@ -25,11 +25,9 @@ fn a_cancel_while_text_streams_stops_the_request_and_the_next_prompt_runs() {
 fn a_cancel_during_the_first_of_two_calls_fails_both_and_nothing_follows_the_response() {
     let oda = Fixture::new();
     let (mut editor, session) = Editor::open(&oda);
-    oda.mock.push(
-        Reply::call("bash", json!({"command": "sleep 600"})).and_call("bash", json!({"command": "touch second"})),
-    );
+    oda.mock.push(Reply::bash("sleep 600").and_call("bash", json!({"command": "touch second"})));
     let prompt = editor.send_prompt(&session, "Run both");
-    let sleep = running(&oda, "sleep 600");
+    let sleep = oda.wait_for_process("sleep 600");
     editor.cancel(&session);
     let turn = editor.turn(&prompt);
     assert_eq!(turn.stop_reason(), "cancelled");
@@ -96,9 +94,9 @@ fn a_cancel_with_no_prompt_stops_what_the_agent_began_and_spares_the_next_prompt
 fn a_cancel_while_only_a_sub_agent_works_is_still_a_cancel() {
     let oda = Fixture::new();
     let (mut editor, session) = Editor::open(&oda);
-    oda.mock.push_when(|request| request.fresh_mentions("Sleep"), Reply::call("bash", json!({"command": "sleep 600"})));
+    oda.mock.push_when(|request| request.fresh_mentions("Sleep"), Reply::bash("sleep 600"));
     let prompt = editor.start_tool(&session, "subagent", json!({"description": "rest", "prompt": "Sleep"}));
-    let sleep = running(&oda, "sleep 600");
+    let sleep = oda.wait_for_process("sleep 600");
     wait_until("the parent's turn to end", || oda.read(oda.log_path(&session)).contains("turn/end"));
     editor.cancel(&session);
     let turn = editor.turn(&prompt);

@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, KEY, KEY_VARIABLE, PROVIDER, Process, Reply, Signal, probe, programs, wait_until};
 use serde_json::{Value, json};
 
-use super::editor::{Editor, running};
+use super::editor::Editor;
 
 #[test]
 fn the_handshake_answers_version_1_with_exactly_these_capabilities() {
@@ -181,7 +181,7 @@ fn the_end_of_input_and_signals_cancel_the_prompt_and_keep_the_session() {
         let oda = Fixture::new();
         let (mut editor, session) = Editor::open(&oda);
         let prompt = editor.start_tool(&session, "bash", json!({"command": "sleep 600"}));
-        running(&oda, "sleep 600");
+        oda.wait_for_process("sleep 600");
         match signal {
             Some(signal) => editor.signal(signal),
             None => editor.close_stdin(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::thread;
 
-use oda_tests::{Client, Fixture, Reply, probe, wait_for};
+use oda_tests::{Client, Fixture, Reply};
 use serde_json::{Value, json};
 
 use super::schema;
@@ -189,11 +189,6 @@ pub fn text_prompt(session: &str, text: &str) -> Value {
 
 pub fn setting(session: &str, option: &str, value: &str) -> Value {
     json!({"sessionId": session, "configId": option, "value": value})
-}
-
-/// Waits until one of the fixture's processes has exactly this command line.
-pub fn running(oda: &Fixture, command: &str) -> u32 {
-    wait_for(command, || oda.processes().into_iter().find(|pid| probe::command_line(*pid) == command))
 }
 
 impl Drop for Editor<'_> {

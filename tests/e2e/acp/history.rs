@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, Gate, Reply, Role, Signal, wait_until};
 use serde_json::{Value, json};
 
-use super::editor::{Editor, running};
+use super::editor::Editor;
 
 /// Stores a conversation with reasoning, text and tool calls. Returns its id and what the client saw.
 fn converse(oda: &Fixture) -> (String, Vec<Value>) {
@@ -79,7 +79,7 @@ fn calls_that_a_kill_left_open_get_results_and_do_not_run_again() {
     let first = json!({"command": "echo ran >> first; sleep 600"});
     oda.mock.push(Reply::call("bash", first).and_call("bash", json!({"command": "touch second"})));
     editor.send_prompt(&session, "Run both");
-    running(&oda, "sleep 600");
+    oda.wait_for_process("sleep 600");
     editor.signal(Signal::KILL);
     wait_until("every process to end", || oda.processes().is_empty());
 

@@ -178,8 +178,7 @@ fn a_session_with_no_model_gets_one_when_the_user_signs_in() {
 
 #[test]
 fn a_narrower_mode_also_binds_the_sub_agents_that_exist() {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Done."));
+    let oda = Fixture::answering();
     let (mut editor, session) = Editor::open(&oda);
     editor.tool(&session, "subagent", json!({"description": "wait", "prompt": "Stand by"}));
     let child = oda.session_ids().into_iter().find(|id| *id != session).unwrap();

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use oda_tests::{Fixture, Reply, probe};
 use serde_json::{Value, json};
 
-use super::editor::{Editor, running, setting, text_prompt};
+use super::editor::{Editor, setting, text_prompt};
 
 fn ids(page: &Value) -> Vec<&str> {
     page["sessions"].as_array().unwrap().iter().map(|session| session["sessionId"].as_str().unwrap()).collect()
@@ -78,7 +78,7 @@ fn closing_cancels_the_prompt_ends_the_commands_and_frees_the_session() {
     let (mut editor, session) = Editor::open(&oda);
     editor.tool(&session, "bash", json!({"command": "sleep 601", "run_in_background": true}));
     let prompt = editor.start_tool(&session, "bash", json!({"command": "sleep 600"}));
-    let commands = [running(&oda, "sleep 600"), running(&oda, "sleep 601")];
+    let commands = [oda.wait_for_process("sleep 600"), oda.wait_for_process("sleep 601")];
 
     let close = editor.send("session/close", json!({"sessionId": session}));
     let turn = editor.turn(&prompt);

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use oda_tests::{Fixture, KEY, KEY_VARIABLE, ROUTE};
 
-use super::{answering, check_error};
+use super::check_error;
 
 /// The cells of a route's row in `oda models`.
 fn row(oda: &Fixture, route: &str) -> Vec<String> {
@@ -15,7 +15,7 @@ fn row(oda: &Fixture, route: &str) -> Vec<String> {
 
 #[test]
 fn a_key_from_a_file_saved_anywhere_is_stored_privately_and_serves() {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.unset(KEY_VARIABLE);
     for saved in [KEY.to_owned(), format!("{KEY}\n"), format!("\u{feff} {KEY}\r\n\r\n")] {
         let output = oda.run_with_stdin(&["login", "mock"], saved).success();

@@ -4,7 +4,7 @@ use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
 use oda_tests::{Api, Fixture, Process, repository};
 
-use super::{answering, check_error};
+use super::check_error;
 
 #[test]
 fn the_version_is_bare_and_needs_no_usable_settings() {
@@ -17,7 +17,7 @@ fn the_version_is_bare_and_needs_no_usable_settings() {
 
 #[test]
 fn a_profile_starts_by_its_name_or_by_the_option() {
-    let oda = answering();
+    let oda = Fixture::answering();
     for start in [&["run"][..], &["headless"], &["--profile", "headless"], &["--profile=headless"]] {
         assert_eq!(oda.run(&[start, &["models"]].concat()).success().stdout, "Done.\n");
     }
@@ -25,7 +25,7 @@ fn a_profile_starts_by_its_name_or_by_the_option() {
 
 #[test]
 fn launcher_options_go_before_or_after_the_name() {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.add_provider("other", Api::ChatCompletions).config("providers.other.models.'org/name'.efforts = ['low']");
     for arguments in [
         "--model other/org/name --effort low --mode read-only run Hi",

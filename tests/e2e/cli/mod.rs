@@ -6,19 +6,12 @@ mod sessions;
 mod settings;
 mod terminal;
 
-use oda_tests::{Fixture, Output, Reply};
+use oda_tests::Output;
 
 /// Text that would colour a terminal, retitle it, write its clipboard, wipe it and reorder a line.
 const UNRULY: &str = "a\x1b[31mb\x1b]0;title\x07c\x1b]52;c;aGk=\x1b\\d\x1b[2J\u{9b}\u{202e}\r\x08e";
 /// What is left of it.
 const TAMED: &str = "abcde";
-
-/// A fixture whose model answers `Done.` once its script has run out.
-fn answering() -> Fixture {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Done."));
-    oda
-}
 
 /// Asserts exit code 1 and a single line on stderr that has each of `parts`.
 #[track_caller]

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use oda_tests::{Fixture, Gate, Reply};
 use serde_json::json;
 
-use super::{TAMED, UNRULY, answering, check_error};
+use super::{TAMED, UNRULY, check_error};
 
 fn stored(oda: &Fixture, task: &str) -> String {
     oda.run(&["run", task]).session_id()
@@ -25,7 +25,7 @@ fn an_empty_store_lists_nothing() {
 
 #[test]
 fn sessions_are_listed_newest_first() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let [new, old] = ["Newer task", "Older café"].map(|task| stored(&oda, task));
     let three_days_ago = SystemTime::now() - Duration::from_secs(73 * 3600);
     File::open(oda.log_path(&old)).unwrap().set_modified(three_days_ago).unwrap();
@@ -41,7 +41,7 @@ fn sessions_are_listed_newest_first() {
 
 #[test]
 fn a_sub_agent_is_listed_only_with_all_and_cannot_be_continued() {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.mock.push(Reply::call("subagent", json!({"description": "a part", "prompt": "Help out"})));
     let parent = stored(&oda, "Delegate");
     let child = oda.session_ids().into_iter().find(|id| *id != parent).unwrap();
@@ -53,7 +53,7 @@ fn a_sub_agent_is_listed_only_with_all_and_cannot_be_continued() {
 
 #[test]
 fn a_damaged_session_is_named_and_hides_no_other() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let good = stored(&oda, "Good");
     oda.write(oda.log_path("garbled"), b"\xff\0 nonsense\n");
     oda.write(oda.log_path("newer"), "{\"type\":\"session\",\"version\":99}\n");
@@ -127,7 +127,7 @@ fn a_running_session_can_be_shown_and_verified_and_is_not_disturbed() {
 
 #[test]
 fn a_damaged_line_fails_both_commands_but_the_rest_is_shown() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let session = stored(&oda, "Hi");
     let log = oda.read(oda.log_path(&session));
     oda.write(oda.log_path(&session), log.replacen("\n{\"type\":\"turn/start\"", "\n???", 1));
@@ -137,7 +137,7 @@ fn a_damaged_line_fails_both_commands_but_the_rest_is_shown() {
 
 #[test]
 fn verify_runs_the_checks_that_live_sessions_leave_out() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let session = stored(oda.config("invariants.enabled = false"), "Hi");
     let log = oda.read(oda.log_path(&session));
     oda.write(

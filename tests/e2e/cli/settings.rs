@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, KEY};
 use toml::{Table, Value};
 
-use super::{answering, check_error};
+use super::check_error;
 
 #[track_caller]
 fn dump(oda: &Fixture, arguments: &[&str]) -> Table {
@@ -63,7 +63,7 @@ fn each_variable_sets_its_setting_and_a_bad_one_is_named() {
 
 #[test]
 fn the_home_defaults_to_a_dot_folder_and_the_store_can_move() {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.write(oda.user_home.join(".oda/config.toml"), oda.read(oda.config_path()));
     let session = oda.unset("ODA_HOME").run(&["run", "Hi"]).success().session_id();
     assert!(oda.user_home.join(".oda/sessions").join(session).exists());
@@ -160,5 +160,18 @@ fn neither_the_dump_nor_an_error_shows_a_secret() {
         oda.write("patch.toml", format!("[providers.mock]\n{mistake}"));
         let output = oda.run(&["--patch", "patch.toml", "models"]).failure().says("patch.toml:2");
         assert!(!output.stderr.contains("s3cret"), "{output}");
+    }
+}
+
+#[test]
+fn the_dump_hides_the_password_and_the_query_of_a_base_url() {
+    let oda = Fixture::new();
+    for (url, shown) in [
+        ("https://me:s3cret@gateway.example/v1?key=s3cret", "https://<hidden>@gateway.example/v1?<hidden>"),
+        ("https://gateway.example/v1?key=me@s3cret", "https://gateway.example/v1?<hidden>"),
+        ("https://gateway.example/v1", "https://gateway.example/v1"),
+    ] {
+        oda.config(&format!("providers.mock.base_url = '{url}'"));
+        assert_eq!(dump(&oda, &[])["providers"]["mock"]["base_url"].as_str(), Some(shown));
     }
 }

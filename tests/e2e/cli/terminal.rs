@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, Gate, KEY, KEY_VARIABLE, Process, Reply, probe, programs, wait_until};
 use serde_json::json;
 
-use super::{TAMED, UNRULY, answering};
+use super::{TAMED, UNRULY};
 
 const ERASE_LINE: &str = "\x1b[K";
 /// Every escape sequence that Oda sends of its own accord.
@@ -64,7 +64,7 @@ fn a_run_shows_activity_a_spinner_the_answer_and_a_closing_line() {
 
 #[test]
 fn redirected_output_gets_the_answer_alone() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let lines = screen(&at_terminal(&oda, "xterm", "run Hi > answer").wait().success().stdout);
     assert!(lines.len() == 2 && lines[1].starts_with("✓ 1 step · "), "{lines:#?}");
     assert_eq!(oda.read("answer"), "Done.\n");
@@ -72,8 +72,8 @@ fn redirected_output_gets_the_answer_alone() {
 
 #[test]
 fn the_spinner_never_lands_in_a_line_of_json() {
-    let oda = answering();
-    oda.mock.push(Reply::call("bash", json!({"command": "true"})));
+    let oda = Fixture::answering();
+    oda.mock.push(Reply::bash("true"));
     let lines = screen(&at_terminal(&oda, "xterm", "run --json Hi").wait().success().stdout);
     let events = lines.iter().filter(|line| serde_json::from_str::<serde_json::Value>(line).is_ok());
     assert_eq!(events.count(), 11, "{lines:#?}");
@@ -101,7 +101,7 @@ fn nothing_that_a_model_a_tool_or_a_provider_says_drives_the_terminal() {
     let split = UNRULY.chars().fold(Reply::empty(), Reply::and_reasoning);
     oda.mock.script([
         split.and_call(UNRULY, json!({"path": UNRULY})).and_call("read", json!({"file_path": UNRULY})),
-        Reply::call("bash", json!({"command": "cat unruly; cat unruly >&2; cat unruly > /dev/tty"})),
+        Reply::bash("cat unruly; cat unruly >&2; cat unruly > /dev/tty"),
         Reply::error(500, UNRULY),
         Reply::text(UNRULY),
         Reply::text(UNRULY),
@@ -117,7 +117,7 @@ fn nothing_that_a_model_a_tool_or_a_provider_says_drives_the_terminal() {
 #[test]
 fn control_c_stops_the_run_and_leaves_no_spinner() {
     let oda = Fixture::new();
-    oda.mock.push(Reply::call("bash", json!({"command": "sleep 600"})));
+    oda.mock.push(Reply::bash("sleep 600"));
     let mut process = at_terminal(&oda, "xterm", "run Hi");
     process.wait_for_stdout(" Running");
     process.write("\x03");
@@ -128,7 +128,7 @@ fn control_c_stops_the_run_and_leaves_no_spinner() {
 
 #[test]
 fn a_task_is_read_from_a_terminal_only_with_a_dash() {
-    let oda = answering();
+    let oda = Fixture::answering();
     assert!(at_terminal(&oda, "xterm", "run").wait().failure().stdout.contains("oda run \""));
     let mut process = at_terminal(&oda, "xterm", "run -");
     process.write("Typed by hand\n\x04");
@@ -138,7 +138,7 @@ fn a_task_is_read_from_a_terminal_only_with_a_dash() {
 
 #[test]
 fn login_asks_for_the_provider_and_hides_the_key() {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.unset(KEY_VARIABLE);
     let mut process = at_terminal(&oda, "xterm", "login");
     let menu = process.wait_for_stdout("Provider (name or number): ");

@@ -1,6 +1,6 @@
 //! One `run()` covers the work of the sub-agents that its agent starts.
 
-use oda_tests::{Fixture, Reply, probe, wait_until};
+use oda_tests::{Fixture, Reply, wait_until};
 use serde_json::{Value, json};
 
 use super::{node, on_the_default_route, python};
@@ -29,7 +29,7 @@ fn the_deepseek_python_client_returns_the_parents_answer() {
 #[test]
 fn aborting_the_parents_run_ends_the_children_and_their_processes() {
     let oda = delegating("sleep 600");
-    let sleepers = || oda.processes().into_iter().filter(|pid| probe::command_line(*pid) == "sleep 600").count();
+    let sleepers = || oda.running("sleep 600").len();
     let mut client = node(&oda, "oda_sdk.mjs", &[TASK]);
     wait_until("every child's command", || sleepers() == PARTS.len());
 

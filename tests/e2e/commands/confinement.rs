@@ -2,10 +2,10 @@
 
 use std::{fs, net::TcpListener, os::unix::net::UnixListener};
 
-use oda_tests::{Fixture, KEY_VARIABLE, Sdk};
+use oda_tests::{Fixture, KEY_VARIABLE, Sdk, assert_has};
 use serde_json::json;
 
-use super::{assert_has, bash, machine::Machine, send};
+use super::{bash, machine::Machine, send};
 
 const CONFINED: &str = "workspace-write";
 const FULL: &str = "danger-full-access";
@@ -110,6 +110,35 @@ fn a_key_stored_after_the_first_command_is_hidden_too() {
 }
 
 #[test]
+fn settings_are_hidden_only_if_they_hold_a_secret() {
+    const SECRET: &str = "providers.mock.headers.x-token = 's3cret'";
+    for machine in [Machine::User, Machine::NoNamespaces] {
+        for (mode, config_is_secret) in [("read-only", true), (CONFINED, true), (CONFINED, false), (FULL, true)] {
+            let oda = Fixture::new();
+            if config_is_secret {
+                oda.config(SECRET);
+            }
+            let files = [
+                (oda.config_path(), config_is_secret),
+                (oda.write("secret.toml", SECRET), true),
+                (oda.write("plain.toml", "providers.mock.any_model = true"), false),
+            ];
+            let arguments = ["sdk", "--mode", mode, "--patch", "secret.toml", "--patch", "plain.toml"];
+            let mut sdk = machine.sdk_with(&oda, &arguments);
+            for (file, is_secret) in files {
+                let by_read = sdk.tool("read", json!({"file_path": file})).text;
+                let by_bash = bash(&mut sdk, &format!("cat {}", file.display()));
+                for result in [by_read, by_bash] {
+                    let seen = (result.contains("providers.mock"), result.contains("s3cret"));
+                    let expected = (!is_secret || mode == FULL, is_secret && mode == FULL);
+                    assert_eq!(seen, expected, "{}: {result}", file.display());
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn odas_own_files_are_safe_inside_a_writable_root() {
     let prepare = |oda: &Fixture| {
         // The fixture's whole folder becomes writable, and with it the home.
@@ -137,8 +166,7 @@ fn a_patch_in_the_workspace_is_safe_and_a_denial_says_what_that_costs() {
     for machine in [Machine::User, Machine::NoNamespaces] {
         let oda = fixture();
         oda.write("patch.toml", "# mine\n");
-        oda.mock
-            .push(oda_tests::Reply::call("bash", json!({"command": "echo x > patch.toml; rm patch.toml; touch new"})));
+        oda.mock.push(oda_tests::Reply::bash("echo x > patch.toml; rm patch.toml; touch new"));
         oda.mock.push(oda_tests::Reply::text("Done."));
         oda_tests::Process::spawn(&mut machine.command(&oda, &["run", "--patch", "patch.toml", "go"]))
             .finish()

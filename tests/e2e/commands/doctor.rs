@@ -1,8 +1,8 @@
 //! `oda doctor`.
 
-use oda_tests::{Fixture, KEY, Output, Process, ROUTE, Reply};
+use oda_tests::{Fixture, KEY, Output, Process, ROUTE, Reply, assert_has};
 
-use super::{assert_has, machine::Machine};
+use super::machine::Machine;
 
 fn doctor(oda: &Fixture, machine: Machine) -> Output {
     Process::spawn(&mut machine.command(oda, &["doctor"])).finish()

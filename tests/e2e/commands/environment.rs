@@ -1,9 +1,9 @@
 //! What commands, shells and terminals inherit.
 
-use oda_tests::{Fixture, KEY, SESSION};
+use oda_tests::{Fixture, KEY, SESSION, assert_has};
 use serde_json::json;
 
-use super::{assert_has, bash, send};
+use super::{bash, send};
 
 #[test]
 fn secrets_are_scrubbed_in_every_mode_and_tool() {

@@ -1,9 +1,9 @@
 //! Background jobs.
 
-use oda_tests::{Fixture, SESSION, Sdk};
+use oda_tests::{Fixture, SESSION, Sdk, assert_has};
 use serde_json::json;
 
-use super::{assert_has, job_id, running, wait_for_process};
+use super::job_id;
 
 fn start(sdk: &mut Sdk<'_>, command: &str) -> String {
     job_id(&sdk.tool("bash", json!({"command": command, "run_in_background": true})).ok())
@@ -43,12 +43,12 @@ fn killing_a_job_ends_its_whole_tree() {
     let oda = Fixture::new();
     let mut sdk = oda.sdk();
     let id = start(&mut sdk, "setsid sleep 301 & sleep 300");
-    wait_for_process(&oda, "sleep 301");
+    oda.wait_for_process("sleep 301");
     assert_has(
         &sdk.tool("job_kill", json!({"job_id": id, "reason": "enough"})).ok(),
         &["[status: killed]", "SIGTERM", "enough"],
     );
-    assert_eq!([running(&oda, "sleep 300"), running(&oda, "sleep 301")].concat(), [0; 0]);
+    assert_eq!([oda.running("sleep 300"), oda.running("sleep 301")].concat(), [0; 0]);
 }
 
 #[test]

@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use oda_tests::{Client, Fixture, MODEL, PROVIDER, Process, Sdk, programs};
-use serde_json::json;
+use oda_tests::{Client, Fixture, Process, Sdk, programs};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Machine {
@@ -54,9 +53,13 @@ impl Machine {
     }
 
     pub fn sdk<'a>(self, oda: &'a Fixture, mode: &str) -> Sdk<'a> {
-        eprintln!("on {self:?}, under {mode}");
-        let client = Client::new(Process::spawn(&mut self.command(oda, &["sdk", "--mode", mode])));
-        Sdk::initialize(client, &oda.mock, json!({"cwd": oda.workspace, "provider": PROVIDER, "model": MODEL}))
+        self.sdk_with(oda, &["sdk", "--mode", mode])
+    }
+
+    pub fn sdk_with<'a>(self, oda: &'a Fixture, arguments: &[&str]) -> Sdk<'a> {
+        eprintln!("on {self:?}, with {arguments:?}");
+        let client = Client::new(Process::spawn(&mut self.command(oda, arguments)));
+        Sdk::initialize(client, &oda.mock, oda.handshake())
     }
 
     fn landlock_version(self) -> Option<u32> {

@@ -13,7 +13,7 @@ mod powershell;
 mod real_work;
 mod terminals;
 
-use oda_tests::{Fixture, SESSION, Sdk, probe, wait_for};
+use oda_tests::{SESSION, Sdk};
 use serde_json::json;
 
 /// Runs a command with the `bash` tool, and gives the result, which must not be a tool error.
@@ -33,27 +33,9 @@ fn cancel(sdk: &mut Sdk<'_>) {
     sdk.call("session/cancel", json!({"sessionId": SESSION}));
 }
 
-/// The fixture's processes that have this command line.
-fn running(oda: &Fixture, command_line: &str) -> Vec<u32> {
-    oda.processes().into_iter().filter(|&pid| probe::command_line(pid) == command_line).collect()
-}
-
-/// Waits until the fixture has a process with this command line.
-#[track_caller]
-fn wait_for_process(oda: &Fixture, command_line: &str) -> u32 {
-    wait_for(command_line, || running(oda, command_line).pop())
-}
-
 /// The first job id in a result.
 #[track_caller]
 fn job_id(result: &str) -> String {
     let after = result.split_once("job ").unwrap_or_else(|| panic!("no job in {result:?}")).1;
     after.chars().take_while(|&letter| letter.is_ascii_alphanumeric() || letter == '-').collect()
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in {text:?}");
-    }
 }

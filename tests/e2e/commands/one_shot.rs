@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use oda_tests::{Fixture, SESSION, probe, wait_until};
+use oda_tests::{Fixture, SESSION, assert_has, probe, wait_until};
 use serde_json::json;
 
-use super::{assert_has, bash, cancel, job_id, running, wait_for_process};
+use super::{bash, cancel, job_id};
 
 #[test]
 fn a_result_is_the_output_and_then_the_status() {
@@ -73,7 +73,7 @@ fn a_background_child_does_not_hold_the_call_and_can_go_on_printing() {
     bash(&mut sdk, "(until [ -e go ]; do sleep 0.01; done; head -c 5M /dev/zero && touch printed) &");
     oda.write("go", "");
     wait_until("the child to print", || oda.path("printed").exists());
-    wait_for_process(&oda, "sleep 301");
+    oda.wait_for_process("sleep 301");
     assert_has(&bash(&mut sdk, "yes & echo hi >&2"), &["[stderr]\nhi\n"]);
 }
 
@@ -96,7 +96,7 @@ fn without_jobs_the_time_limit_ends_the_whole_pipeline() {
     let mut sdk = oda.sdk();
     let result = sdk.tool("bash", json!({"command": "sleep 300 | sleep 300", "timeoutMs": 200})).ok();
     assert!(result.ends_with("[timed out after 200ms]"), "{result}");
-    assert_eq!(running(&oda, "sleep 300"), [0; 0]);
+    assert_eq!(oda.running("sleep 300"), [0; 0]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_cancel_sends_sigterm_and_then_kills_what_ignores_it() {
     let mut sdk = oda.sdk();
     let command = "trap 'touch asked' TERM; (trap '' TERM; exec setsid sleep 300) & wait";
     let receipt = sdk.start_tool(SESSION, "bash", json!({"command": command}));
-    let stubborn = wait_for_process(&oda, "sleep 300");
+    let stubborn = oda.wait_for_process("sleep 300");
     cancel(&mut sdk);
     assert_has(&sdk.tool_result(&receipt).err(), &["interrupted"]);
     assert!(oda.path("asked").exists() && !probe::is_alive(stubborn));

@@ -1,9 +1,9 @@
 //! No process outlives its owner.
 
-use oda_tests::{Fixture, Process, Reply, SESSION, Sdk, Signal, programs, wait_until};
+use oda_tests::{Fixture, Process, Reply, SESSION, Sdk, Signal, assert_has, programs, wait_until};
 use serde_json::json;
 
-use super::{assert_has, bash, machine::Machine, running, send, wait_for_process};
+use super::{bash, machine::Machine, send};
 
 /// Leaves behind a process in a session of its own, which has lost its parent and ignores hang-ups.
 fn escape(seconds: u32) -> String {
@@ -17,11 +17,11 @@ fn populate(oda: &Fixture, sdk: &mut Sdk<'_>, persistent: bool) {
     send(sdk, &escape(302));
     if !persistent {
         sdk.tool("bash", json!({"command": format!("{}; sleep 303", escape(303)), "run_in_background": true})).ok();
-        wait_for_process(oda, "sleep 303");
+        oda.wait_for_process("sleep 303");
     }
     sdk.start_tool(SESSION, "bash", json!({"command": format!("{}; sleep 305", escape(304))}));
     for seconds in [301, 302, 304, 305] {
-        wait_for_process(oda, &format!("sleep {seconds}"));
+        oda.wait_for_process(&format!("sleep {seconds}"));
     }
 }
 
@@ -71,19 +71,19 @@ fn closing_a_session_leaves_the_others_processes_alone() {
     let mut sdk = oda.sdk();
     bash(&mut sdk, &escape(301));
     sdk.tool_in("other", "bash", json!({"command": escape(302)})).ok();
-    let other = wait_for_process(&oda, "sleep 302");
+    let other = oda.wait_for_process("sleep 302");
     sdk.call("session/close", json!({"sessionId": SESSION}));
-    assert_eq!([running(&oda, "sleep 301"), running(&oda, "sleep 302")].concat(), [other]);
+    assert_eq!([oda.running("sleep 301"), oda.running("sleep 302")].concat(), [other]);
 }
 
 #[test]
 fn calls_cut_off_by_a_cancel_or_a_kill_are_answered_and_never_run_again() {
     for signal in [Signal::INT, Signal::KILL] {
         let oda = Fixture::new();
-        let first = Reply::call("bash", json!({"command": "echo ran >> first; sleep 300"}));
+        let first = Reply::bash("echo ran >> first; sleep 300");
         oda.mock.push(first.and_call("bash", json!({"command": "touch second"})));
         let mut run = oda.spawn(&["run", "go"]);
-        wait_for_process(&oda, "sleep 300");
+        oda.wait_for_process("sleep 300");
         run.signal(signal);
         run.wait();
         wait_until("every process to end", || oda.processes().is_empty());
@@ -103,7 +103,7 @@ fn where_the_keeper_cannot_be_put_in_memory_odas_binary_takes_its_place() {
         [("unlimited", "/memfd:oda-keeper".to_owned()), ("100", programs::oda().display().to_string())]
     {
         let oda = Fixture::new();
-        oda.mock.script([Reply::call("bash", json!({"command": "readlink /proc/$PPID/exe"})), Reply::text("Done.")]);
+        oda.mock.script([Reply::bash("readlink /proc/$PPID/exe"), Reply::text("Done.")]);
         // The limit on the size of a file holds for one in memory too.
         let script = format!(r#"ulimit -f {limit} && exec "$0" run --mode danger-full-access go"#);
         Process::spawn(oda.program("bash").args(["-c", &script]).arg(programs::oda())).finish().success();

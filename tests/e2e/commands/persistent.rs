@@ -1,9 +1,9 @@
 //! The persistent bash.
 
-use oda_tests::{Fixture, SESSION, Sdk, probe, wait_until};
+use oda_tests::{Fixture, SESSION, Sdk, assert_has, probe, wait_until};
 use serde_json::json;
 
-use super::{assert_has, bash, cancel, running, wait_for_process};
+use super::{bash, cancel};
 
 const RESET: &str = "The persistent bash shell was reset; the next bash call starts from the workspace with a fresh \
                      current directory and environment.";
@@ -99,7 +99,7 @@ fn a_shell_that_ends_is_reported_and_replaced() {
         ("exec bash", "[shell exited: code 0]"),
     ] {
         bash(&mut sdk, "cd /; export A=1; nohup setsid -f sleep 300 >/dev/null 2>&1");
-        let child = wait_for_process(&oda, "sleep 300");
+        let child = oda.wait_for_process("sleep 300");
         assert_eq!(bash(&mut sdk, command), format!("{notes}\n{RESET}"));
         assert!(!probe::is_alive(child));
         assert_eq!(bash(&mut sdk, "echo ${PWD##*/} [$A]"), finished("workspace []", 0));
@@ -126,7 +126,7 @@ fn the_time_limit_resets_the_shell() {
     let expected =
         "Your command timed out after 2 seconds or experienced an OOM error.\npartial\n[Command timed out or OOM]";
     assert_eq!(bash(&mut sdk, "echo partial; cat /dev/tty"), format!("{expected}\n{RESET}"));
-    assert_eq!(running(&oda, "cat /dev/tty"), [0; 0]);
+    assert_eq!(oda.running("cat /dev/tty"), [0; 0]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_cancel_resets_the_shell() {
     let oda = Fixture::new();
     let mut sdk = minimal(&oda);
     let receipt = sdk.start_tool(SESSION, "bash", json!({"command": "echo partial; sleep 300"}));
-    let child = wait_for_process(&oda, "sleep 300");
+    let child = oda.wait_for_process("sleep 300");
     cancel(&mut sdk);
     assert_eq!(sdk.tool_result(&receipt).ok(), format!("partial\n[the command was interrupted]\n{RESET}"));
     assert!(!probe::is_alive(child));

@@ -1,9 +1,9 @@
 //! PowerShell as the one-shot shell, the persistent shell and a terminal's shell.
 
-use oda_tests::{Fixture, Sdk};
+use oda_tests::{Fixture, Sdk, assert_has};
 use serde_json::json;
 
-use super::{assert_has, send};
+use super::send;
 
 fn pwsh(sdk: &mut Sdk<'_>, command: &str) -> String {
     sdk.tool("pwsh", json!({"command": command})).ok()

@@ -2,9 +2,9 @@
 
 use std::{env, fs, path::PathBuf};
 
-use oda_tests::{Fixture, Process};
+use oda_tests::{Fixture, Process, assert_has};
 
-use super::{assert_has, bash, machine::Machine};
+use super::{bash, machine::Machine};
 
 const COMMIT: &str = "echo text > file && git add file && git commit -qm Change && git log --format=%s -1";
 

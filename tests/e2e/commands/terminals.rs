@@ -1,9 +1,9 @@
 //! Terminal sessions.
 
-use oda_tests::{Fixture, SESSION, Sdk, probe};
+use oda_tests::{Fixture, SESSION, Sdk, assert_has, probe};
 use serde_json::{Value, json};
 
-use super::{assert_has, cancel, job_id, machine::Machine, send, wait_for_process};
+use super::{cancel, job_id, machine::Machine, send};
 
 const WANTS_INPUT: &str = "[wait: stdin_read]\n[session: running]";
 
@@ -124,7 +124,7 @@ fn a_timeout_ends_the_wait_and_not_the_command() {
     oda.config("terminal.timeout_ms = 2500");
     let mut sdk = open(&oda);
     assert_has(&send(&mut sdk, "sleep 300"), &["[wait: timeout]\n[session: running]"]);
-    let sleeper = wait_for_process(&oda, "sleep 300");
+    let sleeper = oda.wait_for_process("sleep 300");
     assert_has(&call(&mut sdk, "terminal_signal", json!({"signal": "SIGKILL"})).ok(), &[&format!("group {sleeper} ")]);
     assert_has(&send(&mut sdk, "echo $?"), &["137\n"]);
 }
@@ -136,7 +136,7 @@ fn a_cancel_sends_a_real_sigint() {
     // With these modes, a typed Ctrl+C would do nothing.
     let receipt =
         sdk.start_tool(SESSION, "terminal_send", json!({"sessionId": "pty-1", "text": "stty -isig; sleep 300"}));
-    wait_for_process(&oda, "sleep 300");
+    oda.wait_for_process("sleep 300");
     cancel(&mut sdk);
     assert_has(&sdk.tool_result(&receipt).err(), &["interrupted"]);
     assert_has(&send(&mut sdk, "echo $?"), &["130\n", WANTS_INPUT]);
@@ -220,7 +220,7 @@ fn closing_ends_even_what_ignores_the_hang_up() {
     oda.config("terminal.dispose_grace_ms = 100");
     let mut sdk = open(&oda);
     send(&mut sdk, "nohup setsid -f sleep 300 > /dev/null");
-    let stubborn = wait_for_process(&oda, "sleep 300");
+    let stubborn = oda.wait_for_process("sleep 300");
     assert_eq!(call(&mut sdk, "terminal_close", json!({})).ok(), "Closed terminal pty-1.");
     assert!(!probe::is_alive(stubborn));
 }
@@ -237,7 +237,7 @@ fn a_shell_that_does_not_get_ready_opens_no_session() {
         let mut sdk = oda.sdk();
         assert_has(&sdk.tool("terminal_open", json!({})).err(), &[cause]);
         assert_eq!(sdk.tool("terminal_list", json!({})).ok(), "There are no terminals.");
-        assert_eq!(super::running(&oda, "sleep 300"), [0; 0]);
+        assert_eq!(oda.running("sleep 300"), [0; 0]);
     }
 }
 

@@ -3,7 +3,7 @@
 use oda_tests::{Fixture, Reply, wait_until};
 use serde_json::json;
 
-use super::{answering, bash, check_sound};
+use super::check_sound;
 
 /// Asserts that a run spends the budget `option`, and leaves a session that can go on.
 #[track_caller]
@@ -25,7 +25,7 @@ fn check_spent(oda: &Fixture, option: &str, limit: &str) -> usize {
 #[test]
 fn the_model_is_called_at_most_max_steps_times() {
     let oda = Fixture::new();
-    oda.mock.respond(|_| bash("true"));
+    oda.mock.respond(|_| Reply::bash("true"));
     assert_eq!(check_spent(&oda, "--max-steps", "3"), 3);
 }
 
@@ -33,7 +33,7 @@ fn the_model_is_called_at_most_max_steps_times() {
 fn tokens_count_input_and_output_and_are_tested_before_each_call() {
     for (limit, calls) in [("100", 1), ("101", 2)] {
         let oda = Fixture::new();
-        oda.mock.respond(|_| bash("true").usage(60, 40));
+        oda.mock.respond(|_| Reply::bash("true").usage(60, 40));
         assert_eq!(check_spent(&oda, "--max-total-tokens", limit), calls);
     }
 }
@@ -62,15 +62,15 @@ fn time_interrupts_the_wait_for_a_retry() {
 #[test]
 fn an_answer_that_uses_up_a_budget_still_counts() {
     let oda = Fixture::new();
-    oda.mock.script([bash("true").usage(5, 5), Reply::text("Just made it.").usage(500, 500)]);
+    oda.mock.script([Reply::bash("true").usage(5, 5), Reply::text("Just made it.").usage(500, 500)]);
     let output = oda.run(&["run", "--max-steps", "2", "--max-total-tokens", "11", "--max-time", "1e9", "Work"]);
     check_sound(&oda, &output.success().session_id());
 }
 
 #[test]
 fn earlier_runs_of_the_session_do_not_count() {
-    let oda = answering();
-    oda.mock.script([bash("true").usage(900, 900), bash("true").usage(900, 900)]);
+    let oda = Fixture::answering();
+    oda.mock.script([Reply::bash("true").usage(900, 900), Reply::bash("true").usage(900, 900)]);
     let session = oda.run(&["run", "Work"]).success().session_id();
     oda.run(&["run", "--session-id", &session, "--max-steps", "1", "--max-total-tokens", "100", "More"]).success();
 }

@@ -9,18 +9,6 @@ mod stream;
 mod tasks;
 
 use oda_tests::{Fixture, Output, Reply};
-use serde_json::json;
-
-/// A fixture whose model answers `Done.` once its script has run out.
-fn answering() -> Fixture {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Done."));
-    oda
-}
-
-fn bash(command: &str) -> Reply {
-    Reply::call("bash", json!({"command": command}))
-}
 
 /// Asserts a refusal: one line that names `fault`, with no session made and no model called.
 #[track_caller]

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use oda_tests::{Api, Finish, Fixture, Gate, KEY_VARIABLE, ROUTE, Reply};
 use serde_json::json;
 
-use super::{answering, bash, check_sound};
+use super::check_sound;
 
 /// Asserts a failed run that wrote nothing on stdout and one diagnostic after the session's id, and returns that id.
 #[track_caller]
@@ -19,7 +19,10 @@ fn check_fails(oda: &Fixture, diagnostic: &[&str]) -> String {
 #[test]
 fn stdout_has_only_the_answer_and_stderr_only_the_session() {
     let oda = Fixture::new();
-    oda.mock.script([bash("echo noise; echo more >&2").and_text("Looking."), Reply::text("All ").and_text("green.")]);
+    oda.mock.script([
+        Reply::bash("echo noise; echo more >&2").and_text("Looking."),
+        Reply::text("All ").and_text("green."),
+    ]);
     let output = oda.run(&["run", "Hi"]).success();
     assert_eq!(output.stdout, "All green.\n");
     assert_eq!(output.stderr, format!("oda: session: {}\n", output.session_id()));
@@ -36,8 +39,8 @@ fn text_blocks_are_joined_with_nothing_between() {
 fn the_answer_is_the_last_message_that_has_text() {
     let oda = Fixture::new();
     oda.mock.script([
-        bash("true").and_text("Early."),
-        bash("true").and_text("Late."),
+        Reply::bash("true").and_text("Early."),
+        Reply::bash("true").and_text("Late."),
         Reply::reasoning("Nothing to add."),
     ]);
     assert_eq!(oda.run(&["run", "Hi"]).success().stdout, "Late.\n");
@@ -106,7 +109,7 @@ fn a_provider_that_hangs_up_is_a_failure() {
 #[test]
 fn text_from_before_a_failure_is_not_an_answer() {
     let oda = Fixture::new();
-    oda.mock.script([bash("true").and_text("So far, so good."), Reply::error(400, "no")]);
+    oda.mock.script([Reply::bash("true").and_text("So far, so good."), Reply::error(400, "no")]);
     check_fails(&oda, &["oda: INVALID_REQUEST: "]);
 }
 
@@ -126,7 +129,7 @@ fn with_no_route_at_all_the_ways_to_get_going_are_listed() {
 
 #[test]
 fn nobody_can_approve_so_a_request_for_wider_access_fails() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let target = oda.outside.join("file");
     let command = format!("touch {}", target.display());
     let arguments = json!({"command": command, "sandbox_permissions": "danger-full-access", "justification": "needed"});
@@ -138,8 +141,8 @@ fn nobody_can_approve_so_a_request_for_wider_access_fails() {
 
 #[test]
 fn a_command_cannot_read_stdin_or_write_stdout() {
-    let oda = answering();
-    oda.mock.push(bash("cat; cat /dev/stdin; echo out > /dev/stdout; echo err > /dev/stderr"));
+    let oda = Fixture::answering();
+    oda.mock.push(Reply::bash("cat; cat /dev/stdin; echo out > /dev/stdout; echo err > /dev/stderr"));
     let mut process = oda.spawn(&["run", "Hi"]);
     process.write("meant for the next program\n");
     let output = process.wait().success();

@@ -1,8 +1,8 @@
 //! `--output-schema`.
 
-use oda_tests::{Fixture, Reply};
+use oda_tests::{Fixture, Reply, Role};
 
-use super::{bash, check_refused, check_sound};
+use super::{check_refused, check_sound};
 
 const SCHEMA: &str = r#"{
   "type": "object",
@@ -22,7 +22,7 @@ fn with_schema(schema: impl AsRef<[u8]>) -> Fixture {
 fn the_model_is_given_the_schema_and_a_valid_answer_is_printed() {
     for schema in [SCHEMA.to_owned(), format!("\u{feff}{}\r\n", SCHEMA.replace('\n', "\r\n"))] {
         let oda = with_schema(schema);
-        oda.mock.script([bash("true").and_text("Only the last message must be JSON."), Reply::text(VALID)]);
+        oda.mock.script([Reply::bash("true").and_text("Only the last message must be JSON."), Reply::text(VALID)]);
         assert_eq!(oda.run(&RUN).success().stdout, format!("{VALID}\n"));
         assert!(oda.mock.requests()[0].mentions(r#""required":["qualité"]"#));
     }
@@ -44,6 +44,24 @@ fn a_third_invalid_answer_fails_the_run_and_the_schema_ends_with_it() {
     let output = oda.run(&RUN).failure().says("oda: OUTPUT_SCHEMA: ");
     assert_eq!((&*output.stdout, oda.mock.requests().len()), ("", 3));
     check_sound(&oda, &output.session_id());
+}
+
+#[test]
+fn the_schema_is_sent_once_and_withdrawn_once_by_the_runs_without_it() {
+    let oda = with_schema(SCHEMA);
+    let times_told = || {
+        let told = oda.mock.last_request().texts(Role::User).concat();
+        [r#""required":["qualité"]"#, "no longer applies"].map(|text| told.matches(text).count())
+    };
+    oda.mock.script(["It is good.", "{}", VALID, "Prose.", "Prose.", VALID].map(Reply::text));
+    let session = oda.run(&RUN).success().session_id();
+    assert_eq!(times_told(), [1, 0]);
+    for _ in 0..2 {
+        assert_eq!(oda.run(&["run", "--session-id", &session, "Explain"]).success().stdout, "Prose.\n");
+        assert_eq!(times_told(), [1, 1]);
+    }
+    oda.run(&[&RUN[..], &["--session-id", &session]].concat()).success();
+    assert_eq!(times_told(), [2, 1]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use oda_tests::{Api, Fixture, Reply, Signal, wait_until};
 use serde_json::json;
 
-use super::{bash, check_sound};
+use super::check_sound;
 
 #[test]
 fn a_signal_while_text_streams_stores_the_partial_text() {
@@ -26,7 +26,7 @@ fn a_signal_while_text_streams_stores_the_partial_text() {
 #[test]
 fn a_signal_during_a_command_ends_it_and_completes_the_stream() {
     let oda = Fixture::new();
-    oda.mock.push(bash("sleep 600 & touch started; wait").and_text("Waiting."));
+    oda.mock.push(Reply::bash("sleep 600 & touch started; wait").and_text("Waiting."));
     let mut process = oda.spawn(&["run", "--json", "Hi"]);
     wait_until("the command to start", || oda.path("started").exists());
     process.signal(Signal::INT);

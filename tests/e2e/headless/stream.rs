@@ -3,11 +3,9 @@
 use oda_tests::{Finish, Fixture, Gate, Reply};
 use serde_json::{Value, json};
 
-use super::{answering, bash};
-
 /// The events of one type, from a run that begins with `replies`. No line but the last may pass the limit.
 fn events(kind: &str, replies: impl IntoIterator<Item = Reply>) -> Vec<Value> {
-    let oda = answering();
+    let oda = Fixture::answering();
     oda.mock.script(replies);
     let output = oda.run(&["run", "--json", "Hi"]).success();
     assert!(output.stdout.split_inclusive('\n').rev().skip(1).all(|line| line.len() <= 32_768));
@@ -59,7 +57,7 @@ fn a_run_with_a_tool_gives_exactly_these_lines() {
 fn each_line_is_written_as_it_happens() {
     let oda = Fixture::new();
     let gate = Gate::new();
-    oda.mock.script([bash("true"), Reply::text("Uncommitted").and_wait(&gate)]);
+    oda.mock.script([Reply::bash("true"), Reply::text("Uncommitted").and_wait(&gate)]);
     let mut process = oda.spawn(&["run", "--json", "Hi"]);
     gate.wait_until_reached();
     assert!(!process.wait_for_stdout("\"step\":2").contains("Uncommitted"));

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use oda_tests::{Fixture, MODEL, Output};
 use serde_json::Value;
 
-use super::{answering, check_refused};
+use super::check_refused;
 
 /// The prompt that a successful run stored and sent.
 #[track_caller]
@@ -19,7 +19,7 @@ fn task_of(oda: &Fixture, output: Output) -> String {
 
 #[test]
 fn words_are_joined_by_single_spaces_and_stdin_is_left_alone() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let mut process = oda.spawn(&["run", "fix", "the  café", "test"]);
     process.write("never read");
     // Stdin stays open, so a run that read it would not end.
@@ -28,7 +28,7 @@ fn words_are_joined_by_single_spaces_and_stdin_is_left_alone() {
 
 #[test]
 fn two_dashes_end_the_options() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let output = oda.run(&["run", "explain", "--", "--json", "--model", "-x", "--"]);
     assert_eq!(output.stdout, "Done.\n");
     assert_eq!(task_of(&oda, output), "explain --json --model -x --");
@@ -36,7 +36,7 @@ fn two_dashes_end_the_options() {
 
 #[test]
 fn all_of_stdin_is_the_task_without_words_or_with_a_dash() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let task = "  First line.\n\n\tSecond: 内\n";
     for arguments in [&["run"][..], &["run", "-"], &["run", "--", "-"]] {
         assert_eq!(task_of(&oda, oda.run_with_stdin(arguments, task)), task);
@@ -45,7 +45,7 @@ fn all_of_stdin_is_the_task_without_words_or_with_a_dash() {
 
 #[test]
 fn a_task_saved_on_windows_is_the_same_task() {
-    let oda = answering();
+    let oda = Fixture::answering();
     assert_eq!(task_of(&oda, oda.run_with_stdin(&["run"], "\u{feff}Résumé\r\nplease\r\n")), "Résumé\nplease\n");
 }
 
@@ -105,7 +105,7 @@ fn a_faulty_command_line_is_refused_by_name() {
 
 #[test]
 fn a_new_session_has_a_uuid_the_current_folder_and_the_configured_route() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let id = oda.run(&["run", "Hi"]).success().session_id();
     let groups: Vec<usize> = id.strip_prefix("session-").unwrap().split('-').map(str::len).collect();
     assert_eq!(groups, [8, 4, 4, 4, 12]);

@@ -4,6 +4,7 @@ mod adapter_confinement;
 mod authoring;
 mod cache;
 mod commands;
+mod escalation;
 mod fetch;
 mod misbehaving;
 mod other_languages;

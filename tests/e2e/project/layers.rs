@@ -8,21 +8,32 @@ use std::{
 use oda_tests::repository;
 
 /// A module may name only those in later rows.
-const ROWS: [&[&str]; 8] =
-    [&["cli"], &["serve"], &["agent"], &["tools", "model"], &["session"], &["plugin", "process"], &["net"], &["config"]];
+const ROWS: [&[&str]; 8] = [
+    &["cli"],
+    &["serve"],
+    &["agent"],
+    &["tools", "model"],
+    &["session"],
+    &["plugin", "process"],
+    &["net"],
+    &["config"],
+];
 
 #[test]
 fn each_module_imports_only_from_the_rows_below_it() {
     let source = repository().join("host/src");
     let mut faults = Vec::new();
-    for (row, module) in ROWS.iter().enumerate().flat_map(|(row, modules)| modules.iter().map(move |module| (row, module))) {
+    for (row, module) in
+        ROWS.iter().enumerate().flat_map(|(row, modules)| modules.iter().map(move |module| (row, module)))
+    {
         for file in rust_files(&source.join(module)) {
             let text = fs::read_to_string(&file).unwrap();
             let is_allowed = |name: &str| name == *module || ROWS[row + 1..].iter().any(|below| below.contains(&name));
             let upward = imported_modules(&text).into_iter().filter(|name| !is_allowed(name));
             faults.extend(upward.map(|name| format!("{} imports {name}", file.display())));
 
-            let depth = file.strip_prefix(&source).unwrap().components().count() - usize::from(file.ends_with("mod.rs"));
+            let depth =
+                file.strip_prefix(&source).unwrap().components().count() - usize::from(file.ends_with("mod.rs"));
             if text.contains(&"super::".repeat(depth)) && depth > 1 {
                 faults.push(format!("{} leaves its module through `super`; write `crate::`", file.display()));
             }
@@ -36,7 +47,10 @@ fn each_module_imports_only_from_the_rows_below_it() {
 
 #[test]
 fn every_module_has_a_row() {
-    let folders = fs::read_dir(repository().join("host/src")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
+    let folders = fs::read_dir(repository().join("host/src"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir());
     let mut found: Vec<_> = folders.map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()).collect();
     let mut listed = ROWS.concat();
     found.sort();

@@ -3,7 +3,7 @@
 use oda_tests::{Api, Finish, Fixture, Reply};
 use serde_json::{Value, json};
 
-use super::{bash, only_log, sse};
+use super::{only_log, sse};
 
 const CUT_OFF: &str = r#"{"command":"touch ran; echo bui"#;
 
@@ -25,7 +25,7 @@ fn parallel_calls_each_get_their_result(api: Api) {
 }
 
 fn calls_run_whatever_the_finish_reason_says(api: Api) {
-    check_results(api, bash("printf one").finish(Finish::Stop), &["one"]);
+    check_results(api, Reply::bash("printf one").finish(Finish::Stop), &["one"]);
 }
 
 fn empty_arguments_are_an_empty_object(api: Api) {
@@ -54,7 +54,7 @@ fn a_call_to_a_misnamed_tool_leaves_a_valid_history(api: Api) {
 
 fn calls_of_a_reply_cut_by_the_token_limit_do_not_run(api: Api) {
     let oda = Fixture::with_api(api);
-    let cut = bash("touch ran").and_call_as("call_cut", "bash", CUT_OFF).finish(Finish::MaxTokens);
+    let cut = Reply::bash("touch ran").and_call_as("call_cut", "bash", CUT_OFF).finish(Finish::MaxTokens);
     oda.mock.script([cut, Reply::text("Shorter, then.")]);
     let mut sdk = oda.sdk();
     assert_eq!(sdk.prompt("s", "Go").reason(), &json!({"kind": "max-tokens"}));

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use oda_tests::{Api, Fixture, PROVIDER, Reply, Request};
+use oda_tests::{Api, Finish, Fixture, PROVIDER, Reply, Request};
 use serde_json::json;
 
-use super::{bash, failed_attempts, only_log};
+use super::{failed_attempts, only_log};
 
 const WINDOW: usize = 8192;
 const SUMMARY: &str = "So far, some steps were taken.";
@@ -70,6 +70,23 @@ fn sizes_are_estimated_when_the_provider_reports_none() {
 }
 
 #[test]
+fn a_count_of_zero_is_no_count() {
+    let oda = Fixture::new();
+    narrow_window(&oda, PROVIDER);
+    let answer = |request: &Request| if request.asks_for_summary() { SUMMARY.to_owned() } else { "word ".repeat(500) };
+    oda.mock.respond(move |request| Reply::text(answer(request)).usage(0, 0));
+    let mut sdk = oda.sdk();
+    for number in 0..15 {
+        assert_eq!(sdk.prompt("s", &format!("Request {number}.")).reason()["kind"], "completed");
+    }
+    let events = sdk.events("s");
+    assert!(failed_attempts(&events).is_empty());
+    assert!(events.all("assistant/message").iter().all(|event| event["data"]["usage"].is_null()));
+    let asked = oda.mock.requests().into_iter().find(|request| request.asks_for_summary()).unwrap();
+    assert!(["Request 0.", "Request 1.", &"word ".repeat(400)].iter().all(|text| asked.mentions(text)));
+}
+
+#[test]
 fn results_and_instructions_shrink_to_fit_a_small_window() {
     let oda = Fixture::new();
     narrow_window(&oda, PROVIDER);
@@ -116,8 +133,9 @@ fn a_restart_continues_from_the_summary() {
 fn a_failed_summary_loses_nothing() {
     let oda = Fixture::new();
     narrow_window(&oda, PROVIDER);
-    oda.mock
-        .respond(|request| if request.asks_for_summary() { Reply::error(402, "no credit") } else { bash("seq 600") });
+    oda.mock.respond(
+        |request| if request.asks_for_summary() { Reply::error(402, "no credit") } else { Reply::bash("seq 600") },
+    );
     let mut sdk = oda.sdk();
     let events = sdk.prompt("s", "Work");
     // The turn goes on uncompacted for as long as it fits.
@@ -128,6 +146,31 @@ fn a_failed_summary_loses_nothing() {
     assert_eq!(sdk.prompt("s", "More").answer(), Task::ANSWER);
     sdk.shutdown();
     oda.run(&["sessions", "verify", "s"]).success();
+}
+
+#[test]
+fn a_summary_that_fails_or_is_a_stub_replaces_nothing_and_is_asked_for_once_a_turn() {
+    for (summary, code) in
+        [(Reply::text("The").finish(Finish::MaxTokens), "EMPTY_RESPONSE"), (Reply::error(402, "no credit"), "QUOTA")]
+    {
+        let oda = Fixture::new();
+        // The mock takes more than this, so that no refusal forces another try.
+        oda.config(&format!("providers.mock.models.model.context_window = {WINDOW}"));
+        oda.mock.respond(move |request| match request.replies() {
+            _ if request.asks_for_summary() => summary.clone(),
+            ..10 => Reply::text("word ".repeat(800)).and_call("job_list", json!({})),
+            _ => Reply::text(Task::ANSWER),
+        });
+        let mut sdk = oda.sdk();
+        for prompt in ["Work", "More"] {
+            let events = sdk.prompt("s", prompt);
+            let failures = events.all("compaction/end").into_iter().map(|event| &event["data"]["error"]["code"]);
+            assert_eq!(failures.collect::<Vec<_>>(), [code]);
+            assert!(events.all("compaction/summary").is_empty() && oda.mock.last_request().mentions("Work"));
+            assert_eq!(events.answer(), Task::ANSWER);
+        }
+        assert_eq!(oda.mock.requests().iter().filter(|request| request.asks_for_summary()).count(), 2);
+    }
 }
 
 #[test]

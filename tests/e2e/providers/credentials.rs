@@ -4,8 +4,6 @@ use std::fs;
 
 use oda_tests::{Fixture, KEY, KEY_VARIABLE, Mock, Reply};
 
-use super::bash;
-
 #[test]
 fn a_missing_key_names_the_remedies() {
     let oda = Fixture::new();
@@ -106,7 +104,12 @@ fn secrets_show_in_no_output_log_or_child() {
     oda.unset(KEY_VARIABLE).env("ACME_PASS", KEY).env("ACME_TENANT", HEADER);
     oda.config("[providers.mock]\napi_key_env = 'ACME_PASS'\nheaders_env = { x-tenant = 'ACME_TENANT' }");
     let echo = format!("the key {KEY} is not valid for {HEADER}");
-    oda.mock.script([bash("env"), Reply::error(500, &echo), Reply::empty().and_error(&echo), Reply::error(401, &echo)]);
+    oda.mock.script([
+        Reply::bash("env"),
+        Reply::error(500, &echo),
+        Reply::empty().and_error(&echo),
+        Reply::error(401, &echo),
+    ]);
 
     let run = oda.run(&["run", "--json", "Hi"]).failure().says("oda: AUTH: ").says("is not valid");
     let [session] = oda.session_ids().try_into().unwrap();
@@ -119,6 +122,19 @@ fn secrets_show_in_no_output_log_or_child() {
     assert!(oda.mock.last_request().tool_results()[0].contains("ODA_SHELL=1"));
     for text in seen {
         assert!(!text.contains(KEY) && !text.contains(HEADER), "a secret shows in {text}");
+    }
+}
+
+#[test]
+fn a_token_that_is_echoed_without_its_scheme_is_removed_too() {
+    const TOKEN: &str = "tok-0123456789abcdefghijklmn";
+    let oda = Fixture::new();
+    oda.env("GATEWAY", format!("Bearer {TOKEN}")).config("providers.mock.headers_env.x-gateway = 'GATEWAY'");
+    oda.mock.push(Reply::error(401, format!("the token {TOKEN} has expired")));
+    let output = oda.run(&["run", "Hi"]).failure().says("has expired");
+    assert_eq!(oda.mock.last_request().header("x-gateway"), Some(&*format!("Bearer {TOKEN}")));
+    for text in [oda.read(oda.log_path(&output.session_id())), output.stderr] {
+        assert!(!text.contains(TOKEN), "the token shows in {text}");
     }
 }
 

@@ -4,7 +4,7 @@ use oda_tests::{Fixture, KEY, Reply, Request, Role, examples, programs};
 use serde_json::{Value, json};
 
 use super::https::Front;
-use super::{bash, only_log, sse};
+use super::{only_log, sse};
 
 #[test]
 fn azure_openai() {
@@ -102,7 +102,7 @@ fn demand(oda: &Fixture, what: &'static str, holds: fn(&Request) -> bool) {
 /// Runs a turn whose first reply is `opening` and a call, and returns the session's id.
 #[track_caller]
 fn check_turn(oda: &Fixture, route: &str, opening: Reply) -> String {
-    oda.mock.script([opening.and_call("bash", json!({"command": "printf one"})), bash("printf two")]);
+    oda.mock.script([opening.and_call("bash", json!({"command": "printf one"})), Reply::bash("printf two")]);
     oda.mock.push(Reply::text("Done."));
     let output = oda.run(&["run", "--model", route, "Go"]).success();
     assert_eq!(oda.mock.last_request().texts(Role::Tool), ["one", "two"]);

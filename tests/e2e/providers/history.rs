@@ -3,7 +3,6 @@
 use oda_tests::{Api, Fixture, Gate, Reply, Request, Role, Thought};
 use serde_json::{Value, json};
 
-use super::bash;
 use super::compaction::{Task, narrow_window};
 
 for_each_api!(
@@ -45,7 +44,11 @@ fn each_request_extends_the_one_before(api: Api) {
     for _restart in 0..2 {
         let mut sdk = oda.sdk();
         for _turn in 0..2 {
-            oda.mock.script([thoughtful_call("Look first."), bash("true"), Reply::reasoning("So.").and_text("Done.")]);
+            oda.mock.script([
+                thoughtful_call("Look first."),
+                Reply::bash("true"),
+                Reply::reasoning("So.").and_text("Done."),
+            ]);
             assert_eq!(sdk.prompt("s", "Go").answer(), "Done.");
         }
         sdk.shutdown();
@@ -100,7 +103,7 @@ fn a_cancel_at_any_point_leaves_a_valid_history(api: Api) {
 
 fn steps_and_turns_share_a_connection(api: Api) {
     let oda = Fixture::with_api(api);
-    oda.mock.script([bash("true"), bash("true"), Reply::text("One."), Reply::text("Two.")]);
+    oda.mock.script([Reply::bash("true"), Reply::bash("true"), Reply::text("One."), Reply::text("Two.")]);
     let mut sdk = oda.sdk();
     assert_eq!([sdk.prompt("s", "Go").answer(), sdk.prompt("s", "More").answer()], ["One.", "Two."]);
     assert_eq!(oda.mock.requests().iter().map(|request| request.connection).collect::<Vec<_>>(), [1; 4]);

@@ -2,8 +2,6 @@
 
 use oda_tests::{Fixture, KEY, Process, Reply, programs, repository};
 
-use super::bash;
-
 #[test]
 fn ca_file_trusts_a_private_authority_and_one_handshake_serves_the_turn() {
     let oda = Fixture::new();
@@ -73,7 +71,7 @@ fn a_proxy_carries_one_tunnel_and_never_sees_the_key() {
 
 #[track_caller]
 fn check_turn(oda: &Fixture) {
-    oda.mock.script([bash("true"), bash("true"), Reply::text("Safe and sound.")]);
+    oda.mock.script([Reply::bash("true"), Reply::bash("true"), Reply::text("Safe and sound.")]);
     assert_eq!(oda.run(&["run", "Go"]).success().stdout, "Safe and sound.\n");
 }
 

@@ -41,13 +41,8 @@ mod retries;
 mod settings;
 mod streams;
 
-use oda_tests::{Events, Fixture, Reply};
-use serde_json::{Value, json};
-
-/// A reply that calls the shell.
-fn bash(command: &str) -> Reply {
-    Reply::call("bash", json!({"command": command}))
-}
+use oda_tests::{Events, Fixture};
+use serde_json::Value;
 
 /// The log of the fixture's one session.
 fn only_log(oda: &Fixture) -> Events {

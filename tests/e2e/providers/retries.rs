@@ -106,7 +106,7 @@ fn x_should_retry_overrides_the_status() {
 fn each_step_has_its_own_retries() {
     let oda = Fixture::new();
     oda.config("retry.max_retries = 1");
-    oda.mock.script([Reply::error(500, "down"), super::bash("true"), Reply::error(500, "down"), Reply::text("Done.")]);
+    oda.mock.script([Reply::error(500, "down"), Reply::bash("true"), Reply::error(500, "down"), Reply::text("Done.")]);
     assert_eq!(oda.run(&["run", "Go"]).success().stdout, "Done.\n");
 }
 

@@ -1,13 +1,9 @@
 //! The handshake, the framing, and shutting down.
 
-use oda_tests::{Api, Fixture, KEY, KEY_VARIABLE, MODEL, PROVIDER, Reply, SESSION, Signal, wait_until};
+use oda_tests::{Api, Fixture, KEY, KEY_VARIABLE, PROVIDER, Reply, SESSION, Signal, wait_until};
 use serde_json::{Value, json};
 
 use super::{refused, text_prompt, timeline};
-
-fn handshake(oda: &Fixture) -> Value {
-    json!({"cwd": oda.workspace, "provider": PROVIDER, "model": MODEL})
-}
 
 #[test]
 fn the_handshake_names_the_runtime_and_its_additions() {
@@ -39,15 +35,15 @@ fn a_handshake_that_cannot_be_served_fails_and_may_be_tried_again() {
         ("maxTokens", json!(1.5), "maxTokens"),
         ("approvals", json!("yes"), "approvals"),
     ] {
-        let mut params = handshake(&oda);
+        let mut params = oda.handshake();
         params[field] = value;
         refused(&mut client, "initialize", params, -32602, culprit);
     }
     for method in ["session/prompt", "session/cancel", "session/close", "session/resume"] {
         refused(&mut client, method, text_prompt(SESSION, "Hello"), -32600, "initialize");
     }
-    client.call("initialize", handshake(&oda));
-    refused(&mut client, "initialize", handshake(&oda), -32600, "already");
+    client.call("initialize", oda.handshake());
+    refused(&mut client, "initialize", oda.handshake(), -32600, "already");
 }
 
 #[test]
@@ -121,7 +117,7 @@ fn a_prompt_may_follow_the_handshake_without_waiting() {
     let oda = Fixture::new();
     oda.mock.push(Reply::text("Yes."));
     let mut client = oda.client(&["sdk"]);
-    client.send("initialize", handshake(&oda));
+    client.send("initialize", oda.handshake());
     assert!(client.call("session/prompt", text_prompt(SESSION, "Hello"))["messageId"].is_string());
 }
 

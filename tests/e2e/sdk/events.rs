@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use oda_tests::{Events, Finish, Fixture, Gate, Reply, Role, SESSION};
+use oda_tests::{Events, Finish, Fixture, Gate, Reply, Role, SESSION, guest};
 use serde_json::{Value, json};
 
 use super::timeline;
@@ -67,7 +67,7 @@ fn text() {
 
 #[test]
 fn tools() {
-    let calls = Reply::call("bash", json!({"command": "echo 1"})).and_call("bash", json!({"command": "echo 2"}));
+    let calls = Reply::bash("echo 1").and_call("bash", json!({"command": "echo 2"}));
     let expected =
         "assistant/message tool/call tool/result tool/call tool/result step/end step/start assistant/message";
     let events = check([calls, Reply::text("Done.")], expected);
@@ -171,4 +171,18 @@ fn deltas_name_the_attempt_that_commits_or_discards_them() {
     });
     assert_eq!(sdk.notifications("session.delta"), expected);
     assert_ne!(lost, kept);
+}
+
+#[test]
+fn deltas_of_a_reply_that_a_check_refuses_are_discarded() {
+    let oda = Fixture::answering();
+    oda.config(&format!("plugins.censor.path = {:?}", guest("censor")));
+    let mut sdk = oda.sdk_with(&["sdk"], json!({"stream": true}));
+    let events = sdk.prompt(SESSION, "Hello");
+    let [delta] = sdk.notifications("session.delta").try_into().unwrap();
+    let attempt = &events.find_last("assistant/attempt")["data"];
+    assert_eq!((&attempt["messageId"], &attempt["failure"]["code"]), (&delta["messageId"], &json!("INVARIANT")));
+    assert!(events.all("assistant/message").is_empty());
+    sdk.shutdown();
+    oda.run(&["sessions", "verify", SESSION]).success();
 }

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use oda_tests::{Client, Fixture, Gate, MODEL, PROVIDER, Process, Reply, Role, SESSION, Signal};
+use oda_tests::{Client, Fixture, Gate, Process, Reply, Role, SESSION, Signal};
 use serde_json::{Value, json};
 
 use super::{refused, text_prompt};
@@ -43,7 +43,7 @@ fn a_prompt_near_the_line_limit_reaches_the_model() {
     oda.config("providers.mock.models.model.images = true").mock.push(Reply::text("Pictures."));
     // Writing and reading this much through `Value` would take an unoptimised test many seconds.
     let mut client = Client::new(Process::spawn(oda.command(&["sdk"]).stdout(Stdio::null())));
-    client.send("initialize", json!({"cwd": oda.workspace, "provider": PROVIDER, "model": MODEL}));
+    client.send("initialize", oda.handshake());
     let blocks = vec![image(5 << 19).to_string(); 19].join(",");
     let params = format!(r#"{{"sessionId":"{SESSION}","contentBlocks":[{blocks}]}}"#);
     assert!(params.len() > 63 << 20);
@@ -144,4 +144,21 @@ fn pipelined_prompts_create_their_session_once_and_keep_their_order() {
     let mut seen = requests[9].texts(Role::User);
     seen.retain(|text| text.starts_with("Prompt"));
     assert_eq!(seen, texts);
+}
+
+#[test]
+fn a_thousand_prompts_may_wait_and_no_more() {
+    let oda = Fixture::answering();
+    oda.mock.push(Reply::empty().then_stall());
+    let mut sdk = oda.sdk_with(&["sdk", "--ephemeral"], json!({}));
+    sdk.send_prompt(SESSION, "Running");
+    oda.mock.wait_for_requests(1);
+    for _ in 0..1000 {
+        sdk.send_prompt(SESSION, "Waiting");
+    }
+    refused(&mut sdk, "session/prompt", text_prompt(SESSION, "One more"), -32602, "1000 prompts wait");
+    assert_eq!(sdk.prompt("other", "Hello").answer(), "Done.");
+    sdk.call("session/cancel", json!({"sessionId": SESSION}));
+    sdk.wait_for_event(SESSION, "turn/end");
+    assert_eq!(sdk.prompt(SESSION, "Again").answer(), "Done.");
 }

@@ -61,13 +61,9 @@ fn a_child_knows_only_its_prompt_and_inherits_the_route_and_the_token_cap() {
 fn a_child_has_a_shell_of_its_own() {
     let oda = Fixture::new();
     oda.config("shell.persistent = true");
-    let export = Reply::call("bash", json!({"command": "export WHO=parent"}));
+    let export = Reply::bash("export WHO=parent");
     script_parent(&oda, export.and_call("subagent", json!({"description": "look", "prompt": "Task A"})));
-    script_child(
-        &oda,
-        "Task A",
-        [Reply::call("bash", json!({"command": "echo \"[$WHO] $ODA_SESSION_ID\""})), Reply::text("Done.")],
-    );
+    script_child(&oda, "Task A", [Reply::bash("echo \"[$WHO] $ODA_SESSION_ID\""), Reply::text("Done.")]);
     let mut sdk = oda.sdk();
     sdk.prompt(SESSION, GOAL);
     let child = next_child(&mut sdk);
@@ -80,7 +76,7 @@ fn a_child_cannot_write_more_than_its_parent_by_its_folder_or_by_asking() {
     script_parent(&oda, Reply::call("subagent", json!({"description": "out", "prompt": "Task A", "cwd": oda.outside})));
     let asking =
         json!({"command": "touch asked", "sandbox_permissions": "danger-full-access", "justification": "Please."});
-    let calls = Reply::call("bash", json!({"command": "pwd; touch by-command"}))
+    let calls = Reply::bash("pwd; touch by-command")
         .and_call("write", json!({"file_path": "by-tool", "content": ""}))
         .and_call("bash", asking);
     script_child(&oda, "Task A", [calls, Reply::text("Could not.")]);
@@ -95,7 +91,7 @@ fn a_child_cannot_write_more_than_its_parent_by_its_folder_or_by_asking() {
 fn a_child_inherits_a_read_only_mode() {
     let oda = Fixture::new();
     script_parent(&oda, delegate(&["Task A"]));
-    script_child(&oda, "Task A", [Reply::call("bash", json!({"command": "touch made"})), Reply::text("Could not.")]);
+    script_child(&oda, "Task A", [Reply::bash("touch made"), Reply::text("Could not.")]);
     let mut sdk = oda.sdk_with(&["sdk", "--mode", "read-only"], json!({}));
     sdk.prompt(SESSION, GOAL);
     assert_eq!(oda.log(&next_child(&mut sdk))[0]["data"]["mode"], "read-only");

@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use oda_tests::{Client, Fixture, Gate, MODEL, Output, PROVIDER, Process, Reply, programs};
+use oda_tests::{Client, Fixture, Gate, Output, Process, Reply, programs};
 use serde_json::json;
 
-use super::{answering, check_explained, with_stored_session};
+use super::check_explained;
 
 const FULL: &str = "No space left";
 
 #[test]
 fn a_full_disk_refuses_a_new_session() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let disk = Disk::small(&oda);
     disk.fill();
     check_explained(disk.run(&["run", "Hi"]), &[FULL]);
@@ -25,7 +25,7 @@ fn a_full_disk_refuses_a_new_session() {
 
 #[test]
 fn a_disk_that_fills_during_a_turn_loses_nothing_stored() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let disk = Disk::small(&oda);
     let session = disk.run(&["run", "First"]).success().session_id();
     let log = disk.reach(&oda.log_path(&session));
@@ -49,10 +49,10 @@ fn a_disk_that_fills_during_a_turn_loses_nothing_stored() {
 
 #[test]
 fn a_server_outlives_a_full_disk() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let disk = Disk::small(&oda);
     let mut sdk = Client::new(disk.spawn(&["sdk"]));
-    sdk.call("initialize", json!({"cwd": oda.workspace, "provider": PROVIDER, "model": MODEL}));
+    sdk.call("initialize", oda.handshake());
     let prompt = |text: &str| json!({"sessionId": "s", "contentBlocks": [{"type": "text", "text": text}]});
 
     let gate = Gate::new();
@@ -74,13 +74,13 @@ fn a_server_outlives_a_full_disk() {
 
 #[test]
 fn a_read_only_home_names_both_remedies_and_both_work() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let disk = Disk::read_only(&oda);
     check_explained(disk.run(&["run", "Hi"]), &["ODA_SESSIONS_DIR", "--ephemeral"]);
     assert!(disk.run(&["sessions", "show", &session]).success().stdout.contains("First"));
     disk.run(&["sessions", "verify", &session]).success();
 
-    assert_eq!(disk.run(&["run", "--ephemeral", "Hi"]).success().stdout, "Hello.\n");
+    assert_eq!(disk.run(&["run", "--ephemeral", "Hi"]).success().stdout, "Done.\n");
     oda.env("ODA_SESSIONS_DIR", oda.outside.join("store"));
     let moved = disk.run(&["run", "Hi"]).success().session_id();
     assert!(oda.outside.join("store").join(moved).join("session.jsonl").exists());

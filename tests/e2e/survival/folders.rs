@@ -5,11 +5,11 @@ use std::fs;
 use oda_tests::{Fixture, Gate, Process, Reply, SESSION, programs};
 use serde_json::json;
 
-use super::{answering, check_explained};
+use super::check_explained;
 
 #[test]
 fn a_missing_home_is_created() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let (patch, home) = (oda.config_path(), oda.outside.join("not/yet/there"));
     let session =
         oda.env("ODA_HOME", &home).run(&["run", "--patch", patch.to_str().unwrap(), "Hi"]).success().session_id();
@@ -18,7 +18,7 @@ fn a_missing_home_is_created() {
 
 #[test]
 fn a_home_that_cannot_be_created_names_the_remedies() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let patch = oda.config_path();
     oda.env("ODA_HOME", oda.write("file", "").join("home"));
     check_explained(oda.run(&["run", "--patch", patch.to_str().unwrap(), "Hi"]), &["file/home"]);
@@ -28,7 +28,7 @@ fn a_home_that_cannot_be_created_names_the_remedies() {
 fn an_ephemeral_run_needs_no_home() {
     let oda = Fixture::new();
     let (patch, home) = (oda.config_path(), oda.outside.join("absent"));
-    oda.mock.script([Reply::call("bash", json!({"command": "printf ran"})), Reply::text("Hello.")]);
+    oda.mock.script([Reply::bash("printf ran"), Reply::text("Done.")]);
     oda.env("ODA_HOME", &home).unset("HOME");
     oda.run(&["run", "--ephemeral", "--patch", patch.to_str().unwrap(), "Hi"]).success();
     assert_eq!(oda.mock.last_request().tool_results(), ["ran"]);
@@ -37,7 +37,7 @@ fn an_ephemeral_run_needs_no_home() {
 
 #[test]
 fn a_workspace_deleted_before_the_start_is_named() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let mut shell = oda.program("bash");
     shell.args(["-c", r#"rmdir "$PWD" && exec "$0" run Hi"#]).arg(programs::oda());
     check_explained(Process::spawn(&mut shell).finish(), &["folder"]);
@@ -50,7 +50,7 @@ fn a_workspace_deleted_during_a_session_fails_its_tools_until_it_is_back() {
     let mut sdk = oda.sdk();
     sdk.tool("bash", json!({"command": "true"})).ok();
     let gate = Gate::new();
-    let calls = Reply::call("bash", json!({"command": "true"})).and_call("read", json!({"file_path": "notes.txt"}));
+    let calls = Reply::bash("true").and_call("read", json!({"file_path": "notes.txt"}));
     oda.mock.push(calls.and_wait(&gate));
     let receipt = sdk.send_prompt(SESSION, "Go");
     gate.wait_until_reached();
@@ -82,10 +82,7 @@ fn spaces_accents_and_windows_line_ends_change_nothing() {
     let saved_on_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     oda.write(home.join("config.toml"), saved_on_windows(&oda.read(oda.config_path())));
     oda.write(workspace.join("réglages 1.toml"), saved_on_windows("# Réglé à la main\n[retry]\nmax_retries = 0\n"));
-    oda.mock.script([
-        Reply::call("bash", json!({"command": "touch new && printf %s \"$PWD\""})),
-        Reply::error(500, "down"),
-    ]);
+    oda.mock.script([Reply::bash("touch new && printf %s \"$PWD\""), Reply::error(500, "down")]);
 
     let mut run = oda.env("ODA_HOME", &home).command(&["run", "--patch", "réglages 1.toml", "Allô"]);
     check_explained(Process::spawn(run.current_dir(&workspace)).finish(), &["SERVER", "down"]);

@@ -5,11 +5,11 @@ use std::fs;
 use oda_tests::{Fixture, Gate, Reply, Signal};
 use serde_json::{Value, json};
 
-use super::{answering, check_explained, with_stored_session};
+use super::check_explained;
 
 #[test]
 fn a_log_cut_after_any_event_resumes() {
-    let oda = answering();
+    let oda = Fixture::answering();
     let calls = Reply::reasoning("Two.").and_call("bash", json!({"command": "echo 1 >> ran"}));
     let calls = calls.and_call("todo_write", json!({"todos": [{"content": "Rest", "status": "pending"}]}));
     oda.mock.script([Reply::error(500, "a blip"), calls]);
@@ -22,7 +22,7 @@ fn a_log_cut_after_any_event_resumes() {
         let torn = &whole.as_bytes()[..end + 1 + whole[end + 1..].find('\n').unwrap_or(0) / 2];
         oda.write(oda.log_path(&session), torn);
         println!("cut after {:.100}", kept.lines().last().unwrap());
-        assert_eq!(oda.run(&["run", "--session-id", &session, "Second"]).success().stdout, "Hello.\n");
+        assert_eq!(oda.run(&["run", "--session-id", &session, "Second"]).success().stdout, "Done.\n");
         assert!(oda.read(oda.log_path(&session)).starts_with(kept));
         oda.run(&["sessions", "verify", &session]).success();
     }
@@ -31,7 +31,7 @@ fn a_log_cut_after_any_event_resumes() {
 
 #[test]
 fn zeros_that_a_power_cut_left_at_the_end_are_dropped() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let stored = oda.read(oda.log_path(&session));
     oda.write(oda.log_path(&session), stored.clone() + &"\0".repeat(4096));
     oda.run(&["run", "--session-id", &session, "Second"]).success();
@@ -41,7 +41,7 @@ fn zeros_that_a_power_cut_left_at_the_end_are_dropped() {
 
 #[test]
 fn a_damaged_log_is_refused_left_as_it_is_and_hides_no_other() {
-    let (oda, sound) = with_stored_session();
+    let (oda, sound) = Fixture::with_stored_session();
     let damaged = oda.run(&["run", "First"]).success().session_id();
     let whole = oda.read(oda.log_path(&damaged));
     let with_line = |number: usize, text: &[u8]| {
@@ -67,7 +67,7 @@ fn a_damaged_log_is_refused_left_as_it_is_and_hides_no_other() {
 
 #[test]
 fn a_log_from_a_newer_version_is_refused() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let whole = oda.read(oda.log_path(&session));
     let (header, events) = whole.split_once('\n').unwrap();
     let mut header: Value = serde_json::from_str(header).unwrap();
@@ -78,7 +78,7 @@ fn a_log_from_a_newer_version_is_refused() {
 
 #[test]
 fn events_and_fields_that_this_version_does_not_know_are_passed_over() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let novelty = json!({"type": "novelty/seen", "seq": oda.log(&session).len(), "time": 1, "data": {}});
     let whole = oda.read(oda.log_path(&session)).replace(r#""time":"#, r#""mood":"calm","time":"#);
     oda.write(oda.log_path(&session), format!("{whole}{novelty}\n"));
@@ -88,7 +88,7 @@ fn events_and_fields_that_this_version_does_not_know_are_passed_over() {
 
 #[test]
 fn a_session_is_open_in_one_process_until_that_one_dies() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let gate = Gate::new();
     oda.mock.push(Reply::empty().and_wait(&gate));
     let mut holder = oda.spawn(&["run", "--session-id", &session, "Second"]);
@@ -106,7 +106,7 @@ fn a_session_is_open_in_one_process_until_that_one_dies() {
 
 #[test]
 fn processes_that_race_for_a_session_leave_it_sound() {
-    let (oda, session) = with_stored_session();
+    let (oda, session) = Fixture::with_stored_session();
     let racers: Vec<_> = (0..6).map(|_| oda.spawn(&["run", "--session-id", &session, "More"])).collect();
     let (won, lost): (Vec<_>, Vec<_>) =
         racers.into_iter().map(|mut racer| racer.finish()).partition(|output| output.status.success());

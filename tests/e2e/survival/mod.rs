@@ -8,21 +8,7 @@ mod logs;
 mod releases;
 mod streams;
 
-use oda_tests::{Fixture, Output, Reply};
-
-/// A fixture whose model always answers, and which has one stored session. Also gives that session's id.
-fn with_stored_session() -> (Fixture, String) {
-    let oda = answering();
-    let session = oda.run(&["run", "First"]).success().session_id();
-    (oda, session)
-}
-
-/// A fixture whose model always answers "Hello.".
-fn answering() -> Fixture {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Hello."));
-    oda
-}
+use oda_tests::Output;
 
 /// The run failed cleanly, and one line of diagnostics says why with all of `words`.
 #[track_caller]

@@ -1,8 +1,6 @@
 //! Logs that released versions wrote, which every later version has to open. They are never edited.
 
-use oda_tests::Role;
-
-use super::answering;
+use oda_tests::{Fixture, Role};
 
 /// Each was recorded in `/srv/app`, and holds a retry, file and shell calls, a to-do list, a sub-agent, a compaction,
 /// an approval and a job.
@@ -11,7 +9,7 @@ const LOGS: [&str; 1] = [include_str!("releases/0.1.0.jsonl")];
 #[test]
 fn each_releases_log_verifies_and_continues() {
     for log in LOGS {
-        let oda = answering();
+        let oda = Fixture::answering();
         oda.write(oda.log_path("recorded"), log.replace("/srv/app", oda.workspace.to_str().unwrap()));
         oda.run(&["sessions", "verify", "recorded"]).success();
         assert!(oda.run(&["sessions", "show", "recorded"]).success().stdout.contains("The notes are written."));

@@ -36,7 +36,7 @@ fn a_delivery_as_json_or_as_a_form_opens_a_chat_that_runs_to_its_answer() {
 #[test]
 fn a_rule_sets_the_folder_the_mode_and_the_model() {
     let oda = with_rules(&["workspace = '../outside'\nmode = 'workspace-write'\nmodel = 'other/model'"]);
-    oda.add_provider("other", Api::Messages).mock.push(Reply::call("bash", json!({"command": "touch made"})));
+    oda.add_provider("other", Api::Messages).mock.push(Reply::bash("touch made"));
     let server = Server::start(&oda);
     server.deliver("d1");
     server.wait_for_lines(1, " completed");
@@ -115,7 +115,7 @@ fn a_failed_chat_frees_its_place_and_its_error_is_not_quoted() {
 fn a_signal_ends_running_chats_and_their_commands_and_exits_cleanly() {
     for signal in [Signal::INT, Signal::TERM] {
         let oda = with_rules(&["mode = 'workspace-write'"]);
-        oda.mock.push(Reply::call("bash", json!({"command": "touch started; sleep 600"})));
+        oda.mock.push(Reply::bash("touch started; sleep 600"));
         let mut server = Server::start(&oda);
         server.deliver("d1");
         wait_until("the command to start", || oda.path("started").exists());

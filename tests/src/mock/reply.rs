@@ -1,6 +1,6 @@
 //! What the model says, written once for all APIs.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Gate;
 
@@ -94,6 +94,11 @@ impl Reply {
     /// A reply that begins with a tool call.
     pub fn call(name: &str, arguments: Value) -> Self {
         Self::empty().and_call(name, arguments)
+    }
+
+    /// A reply that begins with a call of the `bash` tool.
+    pub fn bash(command: &str) -> Self {
+        Self::call("bash", json!({"command": command}))
     }
 
     /// A stream of exactly these bytes, with no opening or closing events added.
