@@ -1,12 +1,11 @@
 //! What a finding does to a running turn, and to everything else.
 
-use oda_tests::{Events, Fixture, Reply, guest};
+use oda_tests::{Events, Fixture, guest};
 use serde_json::json;
 
 fn with_test_check() -> Fixture {
-    let oda = Fixture::new();
+    let oda = Fixture::answering();
     oda.config(&format!("plugins.obedient.path = {:?}", guest("check")));
-    oda.mock.respond(|_| Reply::text("Done."));
     oda
 }
 

@@ -1,13 +1,12 @@
 //! `[invariants]`: which parts are checked.
 
-use oda_tests::{Fixture, Reply, guest};
+use oda_tests::{Fixture, guest};
 use serde_json::json;
 
 /// The check `obedient`, which objects to the prompt `check object`, under these settings.
 fn with_selection(selection: &str) -> Fixture {
-    let oda = Fixture::new();
+    let oda = Fixture::answering();
     oda.config(&format!("plugins.obedient.path = {:?}\n[invariants]\n{selection}", guest("check")));
-    oda.mock.respond(|_| Reply::text("Done."));
     oda
 }
 

@@ -124,8 +124,7 @@ fn a_bad_declaration_is_refused_before_anything_starts() {
 
 #[test]
 fn servers_belong_to_one_session_and_a_resume_connects_its_own() {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Done."));
+    let oda = Fixture::answering();
     let mut acp = acp(&oda);
     let tools_of = |acp: &mut Client, session: &Value| {
         acp.call("session/prompt", json!({"sessionId": session, "prompt": [{"type": "text", "text": "Go."}]}));

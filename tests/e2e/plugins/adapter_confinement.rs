@@ -1,15 +1,15 @@
 //! An adapter cannot learn the key, or send it anywhere but to the provider.
 
-use oda_tests::{Fixture, KEY};
+use oda_tests::{Fixture, KEY, assert_has};
 
 use super::{
-    assert_has, declare, fixture,
+    declare,
     site::{Site, page, redirect},
 };
 
 /// The test adapter, sending to `provider` with these options.
 fn spying(provider: &Site, options: &str) -> Fixture {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "spy", "adapter", "");
     oda.config(&format!(
         "[providers.mock]\nadapter = 'spy'\nbase_url = '{}'\noptions = {{ {options} }}",

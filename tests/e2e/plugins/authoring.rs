@@ -2,14 +2,12 @@
 
 use std::fs;
 
-use oda_tests::{Fixture, Reply, build_components, guest, repository};
+use oda_tests::{Fixture, Reply, assert_has, build_components, guest, repository};
 use serde_json::json;
-
-use super::{assert_has, fixture};
 
 #[test]
 fn each_new_crate_builds_outside_the_checkout_passes_its_suite_and_serves() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let (folder, sdk, kept_sdk) = (oda.path("My plugin"), oda.path("My plugin/oda-sdk"), oda.outside.join("oda-sdk"));
     let target = repository().join("target/test-crates");
     let built = target.join("wasm32-wasip2/release/my_plugin.wasm");
@@ -46,7 +44,7 @@ fn each_new_crate_builds_outside_the_checkout_passes_its_suite_and_serves() {
 
 #[test]
 fn a_new_crate_overwrites_nothing() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     oda.write("taken/src/lib.rs", "mine");
     for folder in ["taken", "taken/src/lib.rs", "taken/absent/.."] {
         oda.run(&["plugin", "new", "tool", folder]).failure().says("not an empty folder");
@@ -57,7 +55,7 @@ fn a_new_crate_overwrites_nothing() {
 /// The adapters and the checks pass theirs among their own tests.
 #[test]
 fn the_built_in_profiles_and_tools_pass_their_suites() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     for name in ["acp", "headless", "sdk", "sdk-minimal", "webhook"] {
         oda.run(&["plugin", "test", name]).success();
     }
@@ -71,7 +69,7 @@ fn test(oda: &Fixture, kind: &str, more: &[&str]) -> oda_tests::Output {
 
 #[test]
 fn a_wrong_guest_of_each_kind_fails_the_case_that_it_breaks() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     for kind in ["check", "profile", "tool"] {
         test(&oda, kind, &[]).success();
     }
@@ -91,7 +89,7 @@ fn a_wrong_guest_of_each_kind_fails_the_case_that_it_breaks() {
 
 #[test]
 fn an_unmet_fixture_fails_and_an_unusable_one_is_named() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let prompt = |text: &str| {
         let message =
             json!({"id": "m", "role": "user", "content": [{"type": "text", "text": text}], "source": {"kind": "user"}});

@@ -4,10 +4,10 @@ use std::{fs, os::unix::fs::MetadataExt, path::PathBuf};
 
 use oda_tests::{Fixture, probe};
 
-use super::{altered, declare, fixture};
+use super::{altered, declare};
 
 fn with_test_adapter() -> Fixture {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "chat-completions", "adapter", "");
     oda
 }
@@ -22,7 +22,7 @@ fn answer(oda: &Fixture) -> String {
 
 #[test]
 fn a_component_is_compiled_once_and_a_built_in_never() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     assert_eq!((answer(&oda).as_str(), entries(&oda).len()), ("Done.\n", 0));
     declare(&oda, "chat-completions", "adapter", "");
     let inodes = [(); 2].map(|()| {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use oda_tests::{Fixture, guest};
+use oda_tests::{Fixture, assert_has, guest};
 use serde_json::json;
 
-use super::{add, altered, assert_has, declare, fixture, listed};
+use super::{add, altered, declare, listed};
 
 fn copies(oda: &Fixture) -> usize {
     fs::read_dir(oda.home.join("plugins")).map_or(0, Iterator::count)
@@ -13,7 +13,7 @@ fn copies(oda: &Fixture) -> usize {
 
 #[test]
 fn the_built_ins_are_listed_like_any_plugin() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     for (name, kind) in [("messages", "adapter"), ("acp", "profile"), ("fetch", "tool"), ("session", "check")] {
         let row = listed(&oda, name).unwrap();
         assert_eq!((&row["kind"], &row["source"]), (&json!(kind), &json!("built-in")));
@@ -25,7 +25,7 @@ fn the_built_ins_are_listed_like_any_plugin() {
 
 #[test]
 fn add_copies_pins_and_grants_and_remove_undoes_it() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let source = oda.write("my tool.wasm", fs::read(guest("tool")).unwrap());
     let digest = String::from_utf8(oda.program("sha256sum").arg(&source).output().unwrap().stdout).unwrap();
     let grants = ["--grant", "workspace=read", "--grant", "hosts=a.example,b.example", "--option", "name=renamed"];
@@ -51,7 +51,7 @@ fn the_operators_comments_and_line_endings_survive() {
         "[plugins.acp] # unused\nenabled = false\n\n# Retries\n[retry]\nmax_retries = 9\n",
         "plugins.acp.enabled = false # dotted\n",
     ];
-    let oda = fixture();
+    let oda = Fixture::answering();
     for text in texts {
         oda.write(oda.config_path(), text);
         add(&oda, "one", "check", &[]).success();
@@ -66,7 +66,7 @@ fn the_operators_comments_and_line_endings_survive() {
 
 #[test]
 fn an_inline_table_of_plugins_and_a_missing_home_both_work() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     oda.write(oda.config_path(), "\u{feff}plugins = { acp = { enabled = false } }\n");
     add(&oda, "dotted.name", "check", &[]).success();
     assert!(listed(&oda, "dotted.name").is_some() && listed(&oda, "acp").is_none());
@@ -78,7 +78,7 @@ fn an_inline_table_of_plugins_and_a_missing_home_both_work() {
 
 #[test]
 fn additions_at_the_same_time_lose_nothing_and_one_wins_a_name() {
-    let (oda, file) = (fixture(), guest("check"));
+    let (oda, file) = (Fixture::answering(), guest("check"));
     oda.run(&["plugin", "inspect", file.to_str().unwrap()]).success();
     let names = ["a", "b", "c", "d", "same", "same", "same"];
     let processes = names.map(|name| oda.spawn(&["plugin", "add", name, file.to_str().unwrap()]));
@@ -89,7 +89,7 @@ fn additions_at_the_same_time_lose_nothing_and_one_wins_a_name() {
 
 #[test]
 fn a_taken_name_needs_replace_and_the_built_in_comes_back() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     add(&oda, "chat-completions", "adapter", &[]).failure().says("--replace");
     add(&oda, "chat-completions", "adapter", &["--replace"]).success();
     assert_eq!(oda.run(&["run", "Hello."]).success().stdout, "served by edition A\n");
@@ -105,7 +105,7 @@ fn a_taken_name_needs_replace_and_the_built_in_comes_back() {
 
 #[test]
 fn a_refused_addition_changes_nothing() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     add(&oda, "kept", "tool", &[]).success();
     let before = oda.read(oda.config_path());
     let refusals: [(&str, &str, &[&str], &str); 8] = [
@@ -127,7 +127,7 @@ fn a_refused_addition_changes_nothing() {
 
 #[test]
 fn a_file_that_is_not_the_pinned_one_is_refused_and_can_be_removed() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     add(&oda, "pinned", "adapter", &[]).success();
     let copy = listed(&oda, "pinned").unwrap()["source"].as_str().unwrap().to_owned();
     fs::copy(altered(&oda, "adapter", "edition A", "edition B"), copy).unwrap();
@@ -140,7 +140,7 @@ fn a_file_that_is_not_the_pinned_one_is_refused_and_can_be_removed() {
 
 #[test]
 fn remove_leaves_a_file_that_add_did_not_make() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let own = oda.write(oda.home.join("plugins/own.wasm"), fs::read(guest("check")).unwrap());
     oda.config("plugins.own.path = 'plugins/own.wasm'").run(&["plugin", "remove", "own"]).success();
     assert!(own.exists());
@@ -148,7 +148,7 @@ fn remove_leaves_a_file_that_add_did_not_make() {
 
 #[test]
 fn inspect_shows_a_file_or_a_registered_plugin_without_escape_codes() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let file = oda.run(&["plugin", "inspect", guest("tool").to_str().unwrap()]).success();
     assert_has(
         &file.stdout,

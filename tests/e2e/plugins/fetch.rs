@@ -1,15 +1,12 @@
 //! The built-in tool `fetch`, and through it the grant `hosts`.
 
-use oda_tests::{Fixture, Sdk, ToolResult};
+use oda_tests::{Fixture, Sdk, ToolResult, assert_has};
 use serde_json::json;
 
-use super::{
-    assert_has, fixture,
-    site::{Site, page, redirect},
-};
+use super::site::{Site, page, redirect};
 
 fn reaching(sites: &[&Site]) -> Fixture {
-    let (oda, hosts) = (fixture(), sites.iter().map(|site| site.address.to_string()).collect::<Vec<_>>());
+    let (oda, hosts) = (Fixture::answering(), sites.iter().map(|site| site.address.to_string()).collect::<Vec<_>>());
     oda.config(&format!("plugins.fetch.grants.hosts = {hosts:?}"));
     oda
 }
@@ -21,7 +18,7 @@ fn fetch(sdk: &mut Sdk<'_>, url: &str) -> ToolResult {
 #[test]
 fn it_is_offered_only_once_hosts_are_granted() {
     let site = Site::start(|_, _| page("text/plain", ""));
-    for (oda, is_offered) in [(fixture(), false), (reaching(&[]), false), (reaching(&[&site]), true)] {
+    for (oda, is_offered) in [(Fixture::answering(), false), (reaching(&[]), false), (reaching(&[&site]), true)] {
         oda.run(&["run", "Hello."]).success();
         assert_eq!(oda.mock.last_request().tools.iter().any(|tool| tool.name == "fetch"), is_offered);
     }

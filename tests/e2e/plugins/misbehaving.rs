@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use oda_tests::{Fixture, Reply, guest, wait_until};
+use oda_tests::{Fixture, Reply, assert_has, guest, wait_until};
 use serde_json::json;
 
-use super::{altered, assert_has, declare, error_of, fixture};
+use super::{altered, declare, error_of};
 
 /// Each act, and what Oda says of it. None of these depends on the deadline.
 const CRASHES: [(&str, &str); 5] = [
@@ -25,7 +25,7 @@ fn acts() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 fn with_guest(kind: &str) -> Fixture {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "rogue", kind, DEADLINE);
     oda
 }
@@ -86,7 +86,7 @@ fn a_misbehaving_profile_ends_the_process_with_its_sessions_stored() {
 
 #[test]
 fn a_gigabyte_is_refused_even_from_a_guest_that_may_hold_it() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "rogue", "tool", "limits = { memory_mib = 2048, call_ms = 100000 }");
     let mut sdk = oda.sdk();
     assert_has(&sdk.tool("probe", json!({"act": "gigabyte"})).err(), &["plugin \"rogue\" failed"]);
@@ -95,7 +95,7 @@ fn a_gigabyte_is_refused_even_from_a_guest_that_may_hold_it() {
 
 #[test]
 fn a_spinning_tool_holds_up_nobody_and_a_cancel_stops_it() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "rogue", "tool", "grants.workspace = 'write'\nlimits.call_ms = 600000");
     let mut sdk = oda.sdk();
     let spinning = sdk.start_tool("main", "probe", json!({"act": "touch-and-loop", "target": "begun"}));
@@ -117,7 +117,7 @@ fn a_guest_that_fails_while_installing_stops_the_start() {
         ("rogue", "tool", "options.name = 'two words'", "does not match"),
     ];
     for (name, kind, settings, cause) in failures {
-        let oda = fixture();
+        let oda = Fixture::answering();
         declare(&oda, name, kind, settings);
         oda.run(&["run", "Hello."]).failure().says(&format!("plugin \"{name}\"")).says(cause);
         assert!(oda.session_ids().is_empty());
@@ -126,7 +126,7 @@ fn a_guest_that_fails_while_installing_stops_the_start() {
 
 #[test]
 fn a_file_that_is_no_plugin_is_refused_with_the_reason() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let wasm = fs::read(guest("check")).unwrap();
     let files = [
         (oda.write("text.wasm", "#!/bin/sh\n"), "not WebAssembly"),

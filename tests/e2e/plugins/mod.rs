@@ -15,15 +15,8 @@ mod tool_grants;
 
 use std::{fs, path::PathBuf};
 
-use oda_tests::{Events, Fixture, Output, Reply, guest};
+use oda_tests::{Events, Fixture, Output, guest};
 use serde_json::Value;
-
-/// A fixture whose model says "Done." unless it is told otherwise.
-fn fixture() -> Fixture {
-    let oda = Fixture::new();
-    oda.mock.respond(|_| Reply::text("Done."));
-    oda
-}
 
 /// Declares the test component of the world `kind` under `name`, with more `settings` for its entry.
 fn declare(oda: &Fixture, name: &str, kind: &str, settings: &str) {
@@ -57,11 +50,4 @@ fn listed(oda: &Fixture, name: &str) -> Option<Value> {
 fn error_of(events: &Events) -> String {
     let reason = events.reason();
     reason["error"]["message"].as_str().unwrap_or_else(|| panic!("the turn ended with {reason}")).to_owned()
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "expected {part:?} in: {text:.3000}");
-    }
 }

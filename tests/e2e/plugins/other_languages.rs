@@ -5,8 +5,6 @@ use std::{env, path::PathBuf, process::Command};
 use oda_tests::{Fixture, examples, programs, repository};
 use serde_json::json;
 
-use super::fixture;
-
 const PAGE: &str = "docs/plugin-authors.md";
 
 #[track_caller]
@@ -32,11 +30,8 @@ fn follow_the_manual(oda: &Fixture, folder: PathBuf, program: &str) {
 #[test]
 #[ignore = "installs componentize-py, and takes a minute to build"]
 fn a_tool_in_python() {
-    let tools = repository().join("target/test-tools/componentize-py");
-    run(Command::new(programs::python()).args(["-m", "venv"]).arg(&tools));
-    run(Command::new(tools.join("bin/pip")).args(["install", "--quiet", "componentize-py==0.25.1"]));
-    let oda = fixture();
-    follow_the_manual(&oda, tools.join("bin"), "componentize-py");
+    let oda = Fixture::answering();
+    follow_the_manual(&oda, programs::componentize_py().parent().unwrap().to_owned(), "componentize-py");
 
     oda.write("prices.csv", "\u{feff}price,item\r\n1,thé\r\n2,café\r\n6,cake\r\n");
     let mut sdk = oda.sdk();
@@ -51,7 +46,7 @@ fn a_check_in_javascript() {
     let tools = repository().join("target/test-tools/jco");
     let install = ["install", "--no-audit", "--no-fund", "@bytecodealliance/jco@1.42", "--prefix"];
     run(Command::new("npm").args(install).arg(&tools).env("PATH", programs::path()));
-    let oda = fixture();
+    let oda = Fixture::answering();
     follow_the_manual(&oda, tools.join("node_modules/.bin"), "jco");
 
     oda.write("cases/backwards.json", examples(PAGE, "json").pop().unwrap());

@@ -1,9 +1,9 @@
 //! What a third party's profile can ask of the host: each grant, with it and without.
 
-use oda_tests::{Client, Fixture};
+use oda_tests::{Client, Fixture, assert_has};
 use serde_json::{Value, json};
 
-use super::{assert_has, declare, fixture};
+use super::declare;
 
 /// Sends a command without `grant`, and then with the line that the denial prints. Returns the second reply.
 #[track_caller]
@@ -38,7 +38,7 @@ fn relay(oda: &Fixture) -> Client {
 
 #[test]
 fn a_profile_with_no_grant_can_hold_a_conversation() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let mut client = relay(&oda);
     let prompt = json!({"content": [{"type": "text", "text": "Hello."}]});
     client.call("session/open", json!({"cwd": oda.workspace, "prompt": prompt}));
@@ -49,12 +49,12 @@ fn a_profile_with_no_grant_can_hold_a_conversation() {
 
 #[test]
 fn stored_sessions_need_sessions() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let stored = oda.run(&["run", "Hello."]).success().session_id();
     let listing = needs(&oda, "sessions = true", "sessions/list", json!({}));
     assert_eq!(listing["result"]["sessions"][0]["sessionId"], stored);
 
-    let oda = fixture();
+    let oda = Fixture::answering();
     let stored = oda.run(&["run", "Hello."]).success().session_id();
     let open = json!({"sessionId": stored, "expect": "stored", "cwd": oda.workspace});
     assert_eq!(needs(&oda, "sessions = true", "session/open", open)["result"]["sessionId"], stored);
@@ -62,21 +62,21 @@ fn stored_sessions_need_sessions() {
 
 #[test]
 fn answering_approvals_needs_approve() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let reply = needs(&oda, "approve = true", "session/open", json!({"cwd": oda.workspace, "approvals": true}));
     assert!(reply["result"]["sessionId"].is_string(), "{reply}");
 }
 
 #[test]
 fn another_workspace_needs_folders() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let reply = needs(&oda, "folders = true", "session/open", json!({"cwd": oda.outside}));
     assert_eq!(reply["result"]["cwd"], json!(oda.outside));
 }
 
 #[test]
 fn a_wider_mode_needs_max_mode() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let open = json!({"cwd": oda.workspace, "mode": "danger-full-access"});
     let reply = needs(&oda, "max_mode = \"danger-full-access\"", "session/open", open);
     assert_eq!(reply["result"]["mode"], "danger-full-access");
@@ -84,7 +84,7 @@ fn a_wider_mode_needs_max_mode() {
 
 #[test]
 fn starting_a_clients_server_needs_spawn() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let command = json!({"command": "/bin/sh", "args": ["-c", "touch ran"], "env": {}});
     let open = json!({"cwd": oda.workspace, "mcpServers": [{"name": "own", "transport": {"stdio": command}}]});
     denied(&oda, "spawn = true", "session/open", open.clone());
@@ -96,7 +96,7 @@ fn starting_a_clients_server_needs_spawn() {
 
 #[test]
 fn the_listener_needs_listen() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     oda.env("HOOK_SECRET", "a secret for this test")
         .config("[webhook]\nlisten = '127.0.0.1:0'\nsecret_env = 'HOOK_SECRET'");
     let listen =
@@ -107,7 +107,7 @@ fn the_listener_needs_listen() {
 
 #[test]
 fn defaults_cannot_add_a_provider_or_widen_the_mode() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "greedy", "profile", "");
     oda.run(&["greedy"]).failure().says("\"greedy\"").says("only the operator may set");
 
@@ -119,7 +119,7 @@ fn defaults_cannot_add_a_provider_or_widen_the_mode() {
 
 #[test]
 fn a_replacement_inherits_no_grant_of_the_built_in() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "acp", "profile", "");
     assert_eq!(oda.client(&["acp"]).refusal("sessions/list", json!({}))["code"], "DENIED");
 }

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use oda_tests::{Events, Fixture, Gate, Reply, Sdk, guest, probe};
+use oda_tests::{Events, Fixture, Gate, Reply, Sdk, assert_has, guest, probe};
 use serde_json::{Value, json};
 
-use super::{add, altered, assert_has, declare, error_of, fixture, listed};
+use super::{add, altered, declare, error_of, listed};
 
 fn reloading(oda: &Fixture) -> Sdk<'_> {
     oda.sdk_with(&["sdk", "--reload-plugins"], json!({}))
@@ -21,7 +21,7 @@ fn offers_probe(oda: &Fixture) -> bool {
 
 #[test]
 fn a_replaced_adapter_serves_the_next_turn_only_under_reloading() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     add(&oda, "chat-completions", "adapter", &["--replace"]).success();
     let a = listed(&oda, "chat-completions").unwrap()["sha256"].clone();
     let mut processes = [("swapped", reloading(&oda)), ("fixed", oda.sdk())];
@@ -43,7 +43,7 @@ fn a_replaced_adapter_serves_the_next_turn_only_under_reloading() {
 
 #[test]
 fn a_bad_candidate_leaves_the_old_plugin_serving_and_says_why() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let file = oda.write(oda.outside.join("wire.wasm"), fs::read(guest("adapter")).unwrap());
     let mut sdk = reloading(oda.config(&format!("plugins.chat-completions.path = {file:?}")));
 
@@ -63,7 +63,7 @@ fn a_bad_candidate_leaves_the_old_plugin_serving_and_says_why() {
 
 #[test]
 fn a_tool_and_its_check_come_and_go_together_and_remember_nothing() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let mut sdk = reloading(&oda);
     assert_eq!(sdk.prompt("main", "check object").answer(), "Done.");
 
@@ -86,7 +86,7 @@ fn a_tool_and_its_check_come_and_go_together_and_remember_nothing() {
 
 #[test]
 fn a_running_turn_finishes_on_what_it_began_with() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     add(&oda, "prober", "tool", &[]).success();
     let (mut sdk, gate) = (reloading(&oda), Gate::new());
     oda.mock.push(Reply::empty().and_wait(&gate).and_call("probe", json!({"act": "nothing"})));
@@ -102,7 +102,7 @@ fn a_running_turn_finishes_on_what_it_began_with() {
 
 #[test]
 fn reloading_narrows_a_grant_but_never_widens_one() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     oda.write("notes.txt", "Café at ten.");
     oda.env("PROBE_TOKEN", "for the probe");
     declare(&oda, "prober", "tool", "grants.env = ['PROBE_TOKEN']");
@@ -118,7 +118,7 @@ fn reloading_narrows_a_grant_but_never_widens_one() {
 
 #[test]
 fn a_failed_install_frees_the_name_for_another_try() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     let mut sdk = reloading(&oda);
     declare(&oda, "prober", "tool", "options.describe = 'trap'");
     assert_eq!(sdk.prompt("main", "check object").answer(), "Done.");
@@ -131,7 +131,7 @@ fn a_failed_install_frees_the_name_for_another_try() {
 /// The registry's own tests run 1,000 cycles. These pass through sessions and turns too.
 #[test]
 fn cycles_of_registering_and_releasing_leave_nothing_behind() {
-    let oda = fixture();
+    let oda = Fixture::answering();
     // The model plays no part: the test adapter answers by itself.
     declare(&oda, "chat-completions", "adapter", "");
     let without = oda.read(oda.config_path());

@@ -2,16 +2,16 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use oda_tests::{Fixture, KEY_VARIABLE, Sdk, ToolResult};
+use oda_tests::{Fixture, KEY_VARIABLE, Sdk, ToolResult, assert_has};
 use serde_json::json;
 
 use super::{
-    assert_has, declare, fixture,
+    declare,
     site::{Site, page},
 };
 
 fn granted(grants: &str) -> Fixture {
-    let oda = fixture();
+    let oda = Fixture::answering();
     declare(&oda, "prober", "tool", &format!("grants = {{ {grants} }}"));
     oda.write("notes.txt", "Café at ten.");
     oda
