@@ -19,7 +19,8 @@ use wasmtime::Engine;
 const GUEST_TARGET: &str = "wasm32-wasip2";
 const GUEST_PACKAGES: [&str; 4] = ["oda-adapter-*", "oda-profile-*", "oda-tool-*", "oda-checks"];
 const KEEPER: &str = "oda-keeper";
-const INPUTS: [&str; 6] = ["Cargo.lock", "Cargo.toml", "host/keeper", "plugins", "sdk-guest", "wit"];
+const LINKER_SCRIPT: &str = "host/cold-code.ld";
+const INPUTS: [&str; 7] = ["Cargo.lock", "Cargo.toml", LINKER_SCRIPT, "host/keeper", "plugins", "sdk-guest", "wit"];
 
 fn main() {
     if let Err(error) = build() {
@@ -34,10 +35,11 @@ fn build() -> Result<()> {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     require_guest_target()?;
+    order_code(&root)?;
 
-    // A folder of its own avoids cargo's lock. It lies beside `build/`, so that clippy, which gets
-    // another `OUT_DIR`, does not build everything again.
-    let work = out.ancestors().nth(3).context("OUT_DIR is not inside a target folder")?.join("guests");
+    // A folder of its own avoids cargo's lock. It lies beside `debug/` and `release/`, so that each
+    // profile and clippy, which get an `OUT_DIR` each, do not build everything again.
+    let work = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("guests");
     let target = env::var("TARGET")?;
     fs::copy(build_packages(&root, &work, &target, &[KEEPER])?.join(KEEPER), out.join(KEEPER))?;
     let built = build_packages(&root, &work, GUEST_TARGET, &GUEST_PACKAGES)?;
@@ -51,6 +53,15 @@ fn build() -> Result<()> {
         if path.extension().is_some_and(|extension| extension == "wasm") {
             embed(&engine, &path, &work, &out).with_context(|| format!("cannot precompile {}", path.display()))?;
         }
+    }
+    Ok(())
+}
+
+/// The usual linkers of Linux take the script. One that the user chose, such as mold, may not.
+fn order_code(root: &Path) -> Result<()> {
+    let has_own_linker = env::var_os("RUSTC_LINKER").is_some() || env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" && env::var("PROFILE")? == "release" && !has_own_linker {
+        println!("cargo::rustc-link-arg-bins=-T{}", root.join(LINKER_SCRIPT).display());
     }
     Ok(())
 }

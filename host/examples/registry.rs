@@ -19,7 +19,9 @@ async fn main() -> Result<()> {
     };
 
     let registry = Registry::default();
-    let register = || async { Ok::<_, Error>(registry.register(name.parse().map_err(Error::msg)?, component.clone(), Terms::default()).await?) };
+    let register = || async {
+        Ok::<_, Error>(registry.register(name.parse().map_err(Error::msg)?, component.clone(), Terms::default()).await?)
+    };
     let registration = register().await?;
     let plugin = registry.get(name).context("it was just registered")?;
     println!("registered {plugin:?}");

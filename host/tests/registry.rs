@@ -66,7 +66,10 @@ async fn a_released_name_is_free_and_the_next_instance_remembers_nothing() {
 async fn a_failed_install_leaves_nothing_behind() {
     let bench = Bench::new().await;
     let refusal = bench.register("no-such-part", "session").await.err().unwrap();
-    assert!(refusal.to_string().starts_with("plugin \"no-such-part\" failed: its check refused to install"), "{refusal}");
+    assert!(
+        refusal.to_string().starts_with("plugin \"no-such-part\" failed: its check refused to install"),
+        "{refusal}"
+    );
     assert_eq!(bench.registry.snapshot().iter().count(), 0);
     assert!(bench.register("no-such-part", "script").await.is_ok());
 }

@@ -15,6 +15,7 @@
 
 pub mod adapter;
 pub mod check;
+pub mod damage;
 pub mod jsonrpc;
 pub mod profile;
 pub mod sse;

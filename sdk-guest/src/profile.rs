@@ -79,12 +79,16 @@ type Continuation<P> = Box<dyn FnOnce(&mut P, Result<String, String>, &mut Host<
 
 /// What a profile can do. The host carries the actions out in order, once the batch of inputs is handled.
 pub struct Host<P> {
-    actions: Vec<wit::Action>,
+    pub(crate) actions: Vec<wit::Action>,
     waiting: HashMap<u64, Continuation<P>>,
     next_ticket: u64,
 }
 
 impl<P> Host<P> {
+    pub(crate) fn new() -> Self {
+        Self { actions: Vec::new(), waiting: HashMap::new(), next_ticket: 0 }
+    }
+
     /// Starts reading standard input.
     pub fn read(&mut self, framing: Framing) {
         self.actions.push(wit::Action::Read(framing));
@@ -159,7 +163,7 @@ thread_local!(static STATE: Slot = const { Slot::new() });
 
 impl<P: Profile> wit::Guest for Glue<P> {
     fn describe(name: String) -> String {
-        let host = Host::<P> { actions: Vec::new(), waiting: HashMap::new(), next_ticket: 0 };
+        let host = Host::<P>::new();
         STATE.with(|slot| slot.set(Running { profile: None, host }));
         to_json(&P::describe(&name))
     }

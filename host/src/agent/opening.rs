@@ -116,7 +116,11 @@ impl Agents {
             },
         };
         stored.iter().try_for_each(|log| require_continuable(log, &cwd))?;
-        let mcp = Rc::new(self.connect(request.mcp_servers.clone(), &id, &cwd).await?);
+        let mcp = tokio::select! {
+            biased;
+            mcp = self.connect(request.mcp_servers.clone(), &id, &cwd) => Rc::new(mcp?),
+            failure = manner.budget.out_of_time() => return Err(failure),
+        };
 
         let is_new = stored.is_none();
         let log = stored.map_or_else(|| self.store.create(&id, cwd.clone(), None), Ok)?;

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use oda_events::{Block, Failure, Image, code};
 
-use crate::{model::Model, tools::files::image_type};
+use crate::{model::Model, tools::files::check_image};
 
 const MAX_IMAGES: usize = 20;
 const MAX_IMAGE_BYTES: usize = 20 << 20;
@@ -37,10 +37,10 @@ fn validate_image(Image { mime_type, data }: &Image, number: usize, model: Optio
         return Err(format!("is over the limit of {MAX_IMAGES} images in a prompt"));
     }
     let bytes = BASE64_STANDARD.decode(data).map_err(|error| format!("is not base64: {error}"))?;
-    match image_type(&bytes) {
+    match check_image(&bytes) {
         _ if bytes.len() > MAX_IMAGE_BYTES => Err(format!("is over the limit of {} MiB", MAX_IMAGE_BYTES >> 20)),
-        Some(actual) if actual == mime_type => Ok(()),
-        Some(actual) => Err(format!("has the mimeType {mime_type:?}, but its data is {actual}")),
-        None => Err(format!("({mime_type:?}) is not a PNG, JPEG, WebP or GIF")),
+        Ok(actual) if actual == mime_type => Ok(()),
+        Ok(actual) => Err(format!("has the mimeType {mime_type:?}, but its data is {actual}")),
+        Err(fault) => Err(format!("({mime_type:?}) {fault}")),
     }
 }

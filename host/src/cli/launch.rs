@@ -4,7 +4,7 @@
 use std::{
     collections::{BTreeMap, HashSet},
     env,
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     path::Path,
     rc::Rc,
     sync::Arc,
@@ -51,6 +51,10 @@ pub(super) async fn run(invocation: Invocation) -> Result<bool> {
         (Err(error), profile) => {
             let profile = if profile.is_some() { profile } else { built_in_profile(invocation.plugin()).await };
             if let Some(profile) = profile {
+                // Help is most wanted when something is wrong.
+                if matches!(parse(&invocation, profile.manifest()), Ok(None)) {
+                    return Ok(true);
+                }
                 serve::refuse(profile, invocation.own, Failure::new(code::INVALID_ARGUMENT, format!("{error:#}")))
                     .await;
             }
@@ -79,14 +83,7 @@ async fn prepare(invocation: &Invocation, profile: &mut Option<Profile>) -> Resu
     let plugin = find(&deployment, name)?;
     let manifest = profile.insert(Profile::new(&plugin).await?).manifest();
 
-    let command = command(&invocation.name, manifest).with_context(|| format!("profile \"{name}\""))?;
-    let matches = match command.try_get_matches_from(&invocation.own) {
-        // Standard output is the protocol's alone.
-        Err(help) if !help.use_stderr() => {
-            return Ok(write!(io::stderr(), "{}", console::printable(&help.to_string())).map(|()| None)?);
-        }
-        matches => matches.map_err(|error| usage_error(&error))?,
-    };
+    let Some(matches) = parse(invocation, manifest)? else { return Ok(None) };
     let config = match manifest.defaults.is_empty() {
         true => config,
         false => layers
@@ -99,6 +96,19 @@ async fn prepare(invocation: &Invocation, profile: &mut Option<Profile>) -> Resu
     let start = start(&plugin, manifest, &matches, &config)?;
     Store::new(config.sessions.clone()).prepare().map_err(|failure| anyhow::Error::msg(failure.message))?;
     Ok(Some(Launch { plugin, start, config, deployment }))
+}
+
+/// None if help was asked for. It goes to standard error, since standard output is the protocol's alone.
+fn parse(invocation: &Invocation, manifest: &Manifest) -> Result<Option<ArgMatches>> {
+    let command =
+        command(&invocation.name, manifest).with_context(|| format!("profile \"{}\"", invocation.plugin()))?;
+    match command.try_get_matches_from(&invocation.own) {
+        Err(help) if !help.use_stderr() => {
+            console::page(&help.to_string());
+            Ok(None)
+        }
+        matches => matches.map(Some).map_err(|error| usage_error(&error)),
+    }
 }
 
 fn find(deployment: &Deployment, name: &str) -> Result<Arc<Plugin>> {

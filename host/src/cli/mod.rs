@@ -70,7 +70,7 @@ async fn run() -> Result<bool> {
     }
     let Cli { launcher, command } = match Cli::try_parse_from(["oda".to_owned()].into_iter().chain(arguments)) {
         Ok(cli) => cli,
-        Err(help) if !help.use_stderr() => return help.print().map(|()| true).map_err(Into::into),
+        Err(help) if !help.use_stderr() => return print(help.to_string().trim_end()).map(|()| true),
         Err(error) => return Err(arguments::usage_error(&error)),
     };
     if launcher.version {

@@ -10,6 +10,7 @@ mod layers;
 mod merge;
 mod plugins;
 mod providers;
+mod secrets;
 mod settings;
 mod values;
 
@@ -24,8 +25,9 @@ pub use files::{create_private_folder, edit_toml, read_text, write_atomically};
 pub use layers::{Layers, Overrides};
 pub use plugins::{Grants, HostPattern, Limits, PluginName, PluginSettings, WorkspaceAccess};
 pub use providers::{Auth, ModelSettings, ProviderSettings};
+pub use secrets::{Secret, looks_secret};
 pub use settings::{AgentSettings, InvariantSettings, McpServerSettings, RetrySettings, Settings, WebhookSettings};
-pub use values::{Patterns, RouteName, Secret};
+pub use values::{Patterns, RouteName};
 
 /// The settings of one process, and the places that it uses. It dereferences to its [`Settings`].
 #[derive(Debug, Default)]

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::values::{as_string, positive, table};
+use super::{
+    secrets::hide_in_options,
+    values::{as_string, positive, table},
+};
 
 table! {
     /// A plugin.
@@ -23,6 +26,7 @@ table! {
         /// How much it may use.
         limits: Limits = Limits::default(),
         /// For a tool or a profile, which validates them.
+        #[serde(serialize_with = "hide_in_options")]
         options: Map<String, Value> = Map::new(),
     }
 

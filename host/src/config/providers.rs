@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, fmt, num::NonZeroU64, path::PathBuf, str::FromStr};
 
 use http::HeaderName;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
 use super::{
     PluginName, Secret,
+    secrets::hide_in_url,
     values::{as_string, table},
 };
 
@@ -18,7 +19,7 @@ table! {
         /// The plugin that speaks its wire format.
         adapter: Option<PluginName> = None,
         /// Every request goes beneath this URL.
-        #[serde(serialize_with = "without_secrets")]
+        #[serde(serialize_with = "hide_in_url")]
         base_url: Option<String> = None,
         /// A variable that overrides `base_url`.
         base_url_env: Option<String> = None,
@@ -92,19 +93,6 @@ impl ProviderSettings {
             None => Ok(()),
         }
     }
-}
-
-fn without_secrets<S: Serializer>(url: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
-    let hide = |url: &String| {
-        let (address, query) = url
-            .split_once('?')
-            .map_or((&**url, String::new()), |(address, _)| (address, format!("?{}", Secret::HIDDEN)));
-        match (address.split_once("//"), address.rsplit_once('@')) {
-            (Some((scheme, _)), Some((_, host))) => format!("{scheme}//{}@{host}{query}", Secret::HIDDEN),
-            _ => format!("{address}{query}"),
-        }
-    };
-    url.as_ref().map(hide).serialize(serializer)
 }
 
 /// How a key is sent.

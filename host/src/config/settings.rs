@@ -10,6 +10,7 @@ use std::{
 use oda_events::{
     Mode,
     command::{McpServer, McpTransport},
+    to_json,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -17,6 +18,7 @@ use serde_json::{Map, Value};
 use super::{
     Patterns, PluginName, PluginSettings, ProviderSettings, RouteName, SandboxSettings, Secret, ShellSettings,
     TerminalSettings,
+    secrets::hide_in_arguments,
     values::{positive, table},
 };
 
@@ -138,6 +140,7 @@ table! {
         /// The program of a local server.
         command: Option<String> = None,
         /// Its arguments.
+        #[serde(serialize_with = "hide_in_arguments")]
         args: Vec<String> = Vec::new(),
         /// Its own variables.
         env: BTreeMap<String, Secret> = BTreeMap::new(),
@@ -160,10 +163,7 @@ impl Settings {
 
     /// Whether any value would be hidden from a dump.
     pub(super) fn hold_a_secret(&self) -> bool {
-        let hides =
-            |provider: &ProviderSettings| provider.api_key_command.is_some() || provider.secrets().next().is_some();
-        self.providers.values().any(hides)
-            || self.mcp_servers.values().any(|server| server.url.is_some() || !server.env.is_empty())
+        to_json(&(&self.providers, &self.plugins, &self.mcp_servers)).contains(Secret::HIDDEN)
     }
 
     /// The servers of `[mcp_servers]`.

@@ -53,38 +53,6 @@ macro_rules! as_string {
 }
 pub(super) use as_string;
 
-/// Text that may hold a credential. It is never printed or serialised.
-#[derive(Clone, Eq, PartialEq, Deserialize)]
-#[serde(transparent)]
-pub struct Secret(String);
-
-impl Secret {
-    /// What stands in its place.
-    pub const HIDDEN: &str = "<hidden>";
-
-    /// Wraps `text`.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    /// The text itself.
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(Self::HIDDEN)
-    }
-}
-
-impl Serialize for Secret {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(Self::HIDDEN)
-    }
-}
-
 /// `provider/model`. The model's part may hold slashes.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct RouteName {

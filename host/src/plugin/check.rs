@@ -26,8 +26,14 @@ type Guest = Instance<bindings::Check>;
 /// after a fault.
 #[derive(Default)]
 pub(super) struct Check {
-    kinds: OnceLock<Vec<String>>,
+    wanted: OnceLock<Wanted>,
     running: Mutex<Option<Running>>,
+}
+
+/// What a check asked to be shown. Every check is asked about every event, so this must be quick to search.
+struct Wanted {
+    every_event: bool,
+    kinds: Vec<(Box<str>, Interest)>,
 }
 
 struct Running {
@@ -36,7 +42,7 @@ struct Running {
 }
 
 /// Why a check wants a kind of observation.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Interest {
     /// Only to understand others.
     Background,
@@ -59,11 +65,12 @@ pub enum Verdict {
 impl Plugin {
     /// Whether its check wants events, or live operations, of `kind`.
     pub fn interest(&self, kind: &str, is_event: bool) -> Option<Interest> {
-        let interest = |wanted: &String| match wanted.strip_prefix('?') {
-            Some(wanted) => (is_event && wanted == kind).then_some(Interest::Background),
-            None => (wanted == kind || (is_event && wanted == "*")).then_some(Interest::Direct),
-        };
-        self.check.kinds.get()?.iter().filter_map(interest).max()
+        let Wanted { every_event, kinds } = self.check.wanted.get()?;
+        if is_event && *every_event {
+            return Some(Interest::Direct);
+        }
+        let &(_, interest) = kinds.iter().find(|(wanted, _)| **wanted == *kind)?;
+        (is_event || interest == Interest::Direct).then_some(interest)
     }
 
     /// Gives its check a fresh state for `session`.
@@ -117,7 +124,7 @@ impl Plugin {
         let sha256 = self.component().sha256();
         let spare = scratch.take().filter(|(digest, _)| digest == sha256).map(|(_, guest)| guest);
         let (guest, kinds) = self.installed_guest(spare).await?;
-        self.check.kinds.get_or_init(|| kinds);
+        self.check.wanted.get_or_init(|| Wanted::new(&kinds));
         *scratch = Some((sha256.to_owned(), guest));
         Ok(())
     }
@@ -137,6 +144,15 @@ impl Plugin {
     }
 }
 
+impl Wanted {
+    fn new(kinds: &[String]) -> Self {
+        let direct =
+            kinds.iter().filter(|kind| !kind.starts_with('?')).map(|kind| (kind.as_str().into(), Interest::Direct));
+        let background = kinds.iter().filter_map(|kind| Some((kind.strip_prefix('?')?.into(), Interest::Background)));
+        Self { every_event: kinds.iter().any(|kind| kind == "*"), kinds: direct.chain(background).collect() }
+    }
+}
+
 impl Snapshot {
     /// The plugins whose checks are `selected` by name, installed.
     pub async fn checks(&self, selected: impl Fn(&str) -> bool) -> Result<Vec<&Arc<Plugin>>, Fault> {
@@ -144,7 +160,7 @@ impl Snapshot {
             self.iter().filter(|plugin| plugin.component().has_check() && selected(plugin.name().as_str())).collect();
         // Most checks of a short run are never shown anything, so they share one instance for this.
         let mut scratch = None;
-        for plugin in checks.iter().filter(|plugin| plugin.check.kinds.get().is_none()) {
+        for plugin in checks.iter().filter(|plugin| plugin.check.wanted.get().is_none()) {
             plugin.install_check(&mut scratch).await?;
         }
         Ok(checks)

@@ -2,10 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-use crate::config::Config;
+use crate::config::{Config, looks_secret};
 
-/// A name with one of these as a word is taken for a secret's.
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "CREDENTIALS"];
 
 /// The variables that a keeper, and so each program that it starts, is given.
 pub struct Environment(Vec<(OsString, OsString)>);
@@ -39,10 +37,4 @@ impl Environment {
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
-}
-
-/// Whether a variable's name suggests that it holds a secret.
-pub fn looks_secret(name: &str) -> bool {
-    name.starts_with("ODA_")
-        || name.split('_').any(|word| SECRET_WORDS.iter().any(|secret| word.eq_ignore_ascii_case(secret)))
 }

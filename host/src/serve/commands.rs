@@ -242,6 +242,9 @@ impl Commands {
 
     fn authorise_mode(&self, mode: Option<Mode>) -> Result<(), Failure> {
         let Some(mode) = mode.filter(|mode| *mode > self.agents.config.mode) else { return Ok(()) };
+        if self.agents.config.mode_is_explicit {
+            return Err(Failure::new(code::DENIED, format!("{mode} is wider than --mode {}", self.agents.config.mode)));
+        }
         self.require(Some(mode) <= self.grants().max_mode, format_args!("ask for {mode}"), |grants| {
             grants.max_mode = Some(mode)
         })

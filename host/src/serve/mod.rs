@@ -13,7 +13,7 @@ mod stdin;
 mod stdout;
 mod turnstile;
 
-use std::{io, pin::pin, rc::Rc, sync::Arc, time::Duration};
+use std::{io, mem::ManuallyDrop, pin::pin, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use oda_events::{
@@ -66,7 +66,9 @@ pub async fn serve(
     let commands = Commands::new(plugin, Agents::new(config, deployment, mailbox.clone()), mailbox.clone());
     watch_signals(&commands, &mailbox, &leaving).context("cannot watch for signals")?;
     let stdout = Stdout::start(&mailbox, &leaving).context("cannot use standard output")?;
-    let mut server = Server { profile, mailbox, commands, stdout, framing: None, leaving: leaving.clone() };
+    // The process ends with this function, which is quicker than unmapping each instance.
+    let server =
+        &mut *ManuallyDrop::new(Server { profile, mailbox, commands, stdout, framing: None, leaving: leaving.clone() });
 
     let mut overdue = pin!(async {
         leaving.cancelled().await;

@@ -58,7 +58,8 @@ impl Toolbox {
             })?,
         };
         let escalation = if tool.escalates { take_escalation(&mut arguments, context.mode())? } else { None };
-        let arguments = Value::Object(arguments);
+        let mut arguments = Value::Object(arguments);
+        make_whole_numbers_integers(&mut arguments);
         // A server's schema may use what the validator does not know. The server then judges by itself.
         if tool.validated
             && let Ok(validator) = jsonschema::validator_for(&tool.spec.parameters)
@@ -98,6 +99,21 @@ pub fn first_violations(validator: &jsonschema::Validator, instance: &Value) -> 
     };
     let violations: Vec<String> = validator.iter_errors(instance).take(5).map(describe).collect();
     (!violations.is_empty()).then(|| violations.join("; "))
+}
+
+/// To JSON Schema `10.0` is an integer, and some providers write every number that way. Parsers are stricter.
+fn make_whole_numbers_integers(value: &mut Value) {
+    const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() <= MAX_EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
 }
 
 fn take_escalation(arguments: &mut Map<String, Value>, current: Mode) -> Result<Option<Escalation>, ToolError> {

@@ -74,7 +74,7 @@ payloads! {
         pub route: Option<Route>,
         /// A stored session keeps the route of its last request, if that can still be served.
         pub keep_route: bool,
-        /// At most the configured mode or the grant `max_mode`, whichever is wider.
+        /// At most the configured mode or, unless `--mode` was given, the grant `max_mode`.
         pub mode: Option<Mode>,
         /// Without one, the first prompt's first words.
         pub title: Option<String>,

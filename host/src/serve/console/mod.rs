@@ -21,6 +21,11 @@ pub fn diagnostic(message: &str) {
     console().write_line(&format!("oda: {}", one_line(message)));
 }
 
+/// Writes whole lines as they are, such as help.
+pub fn page(text: &str) {
+    console().write_line(printable(text).trim_end());
+}
+
 /// Writes running text, such as reasoning, and adds no line ending. It takes the spinner's place.
 pub fn aside(text: &str) {
     let text = printable(text);
