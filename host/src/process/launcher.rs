@@ -103,7 +103,7 @@ impl Launcher {
     }
 
     /// The settings that its programs are started with.
-    pub(super) fn config(&self) -> &Config {
+    pub fn config(&self) -> &Config {
         &self.config
     }
 

@@ -38,17 +38,21 @@ impl AccessPolicy {
         if mode == Mode::DangerFullAccess {
             return Self { mode, plan: Plan { writable: vec!["/".into()], ..Plan::default() }, protected: Vec::new() };
         }
-        let repository = git::shared_folder(workspace);
+        let repository = git::Repository::around(workspace);
         let mut own_folders = vec![config.home.root().to_owned()];
         own_folders.extend(config.sessions.clone());
         let own_files: Vec<PathBuf> = config.protected_paths().filter(|path| !own_folders.contains(path)).collect();
-        let git = git::protected(workspace, repository.as_deref());
+        let git = git::protected(workspace, repository.as_ref());
         let protected = outermost(own_folders.iter().chain(&own_files).chain(&git).map(|path| resolve(path)).collect());
 
-        let mut wanted = Vec::new();
+        let (mut wanted, mut outer_git) = (Vec::new(), None);
         if mode == Mode::WorkspaceWrite {
             wanted.extend([workspace.to_owned(), "/tmp".into(), std::env::temp_dir(), "/dev/shm".into()]);
-            wanted.extend(repository.into_iter().chain(config.sandbox.writable.iter().cloned()));
+            wanted.extend(config.sandbox.writable.iter().cloned());
+            match repository {
+                Some(repository) if repository.is_worktree_at(workspace) => wanted.push(repository.folder),
+                repository => outer_git = repository.map(|repository| repository.folder),
+            }
         }
         let mut writable = trusted_targets(&wanted);
         writable.retain(|root| !lies_in(root, &protected));
@@ -57,6 +61,7 @@ impl AccessPolicy {
         writable.retain(|root| root.exists());
         let plan = Plan {
             shared,
+            outer_git: outer_git.filter(|folder| !lies_in(folder, &writable) && !lies_in(folder, &protected)),
             writable: outermost(writable),
             home: resolve(config.home.root()),
             own_folders,

@@ -121,10 +121,11 @@ impl SandboxHandle {
     }
 
     async fn build_once(
-        plan: Plan,
+        mut plan: Plan,
         mut environment: Environment,
         enforcement: Enforcement,
     ) -> Result<Self, BuildError> {
+        plan.writable.extend(plan.outer_git.take_if(|_| plan.namespaces));
         let temporary = spare_temporary_folder(&enforcement.frozen_roots)?;
         if let Some(folder) = &temporary {
             environment.set("TMPDIR", folder.path());

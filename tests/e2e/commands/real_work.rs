@@ -54,6 +54,64 @@ fn a_forged_worktree_pointer_opens_nothing() {
 }
 
 #[test]
+fn git_commits_from_a_subfolder_or_a_submodule_where_hooks_can_be_protected() {
+    const SET_UP: &str = "git init -q && git commit -qm First --allow-empty && git worktree add -q ../linked \
+        && git clone -q . ../lib && git -c protocol.file.allow=always submodule -q add ../lib lib \
+        && git commit -qm Second && mkdir part ../linked/part lib/part";
+    for place in ["my project/part", "linked/part", "my project/lib", "my project/lib/part"] {
+        for machine in [Machine::User, Machine::NoNamespaces] {
+            let mut oda = ordinary_layout();
+            outside_sandbox(&oda, SET_UP);
+            oda.workspace = oda.user_home.join(place);
+            let mut sdk = machine.sdk(&oda, "workspace-write");
+            let committed = bash(&mut sdk, COMMIT);
+            if machine.has_namespaces() {
+                assert_eq!(committed, "Change\n", "{place}");
+            } else {
+                assert_has(&committed, &["index.lock", "[sandbox: denied]", "sandbox.writable"]);
+            }
+            for act in ["touch ../other", "git config a.b c", r#"touch "$(git rev-parse --git-path hooks)/x""#] {
+                assert_has(&bash(&mut sdk, act), &["[sandbox: denied]"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn neither_a_repository_at_home_nor_a_forged_submodule_pointer_opens_anything() {
+    let at_home = ("git init -q ..", "../.git");
+    let forged = (
+        "git init -q ../lib && git -C ../lib commit -qm First --allow-empty && git init -q ../other \
+         && git -C ../other -c protocol.file.allow=always submodule -q add ../lib lib \
+         && echo 'gitdir: ../other/.git/modules/lib' > .git",
+        "../other/.git/modules/lib",
+    );
+    for (set_up, folder) in [at_home, forged] {
+        let oda = ordinary_layout();
+        outside_sandbox(&oda, set_up);
+        let result = bash(&mut Machine::User.sdk(&oda, "workspace-write"), &format!("touch {folder}/planted"));
+        assert_has(&result, &["[sandbox: denied]"]);
+    }
+}
+
+#[test]
+fn a_files_own_permissions_are_not_blamed_on_the_sandbox() {
+    for (machine, persistent) in [(Machine::User, false), (Machine::NoNamespaces, false), (Machine::User, true)] {
+        let oda = ordinary_layout();
+        oda.config(&format!("shell.persistent = {persistent}"));
+        let mut sdk = machine.sdk(&oda, "workspace-write");
+        bash(&mut sdk, "mkdir sub; touch script sub/tool locked hidden; chmod 444 locked; chmod 0 hidden");
+        for act in
+            ["./script", "./script; true", "(cd sub && ./tool)", "echo > locked", "cat hidden", "cp script locked"]
+        {
+            let result = bash(&mut sdk, act);
+            assert!(result.contains("Permission denied") && !result.contains("[sandbox"), "{act}: {result}");
+        }
+        assert_has(&bash(&mut sdk, "echo >> ../.gitconfig"), &["[sandbox: denied]"]);
+    }
+}
+
+#[test]
 fn cargo_builds_and_python_makes_an_environment() {
     for machine in [Machine::User, Machine::NoNamespaces] {
         let oda = ordinary_layout();

@@ -267,3 +267,27 @@ fn where_the_kernel_will_not_say_the_prompt_ends_a_wait() {
     let result = send(&mut sdk, "cat /proc/$$/syscall; sleep 0.2; echo $((6*7))");
     assert_has(&result, &["cat: /proc/", "\n42\n", WANTS_INPUT]);
 }
+
+#[test]
+fn output_between_two_sends_is_in_the_second_result_once() {
+    let oda = patient();
+    let mut sdk = open(&oda);
+    send(&mut sdk, "set +m; (until [ -e go ]; do sleep 0.01; done; echo late-$((6*7)); touch printed) & disown");
+    oda.write("go", "");
+    oda_tests::wait_until("the output", || oda.path("printed").exists());
+    assert_eq!(wait_again(&mut sdk), format!("late-42\n{WANTS_INPUT}"));
+    assert_eq!(wait_again(&mut sdk), WANTS_INPUT);
+}
+
+#[test]
+fn tabs_and_wide_lines_reach_bash_and_echo_as_typed() {
+    let oda = patient();
+    let mut sdk = Machine::User.sdk(&oda, "workspace-write");
+    sdk.tool("terminal_open", json!({})).ok();
+    let wide = format!("echo {}| wc -c", "ab ".repeat(100));
+    for (line, output) in [("printf '%s\\n' 'a\tb'", "a\tb"), (&wide, "300")] {
+        assert_eq!(send(&mut sdk, line), format!("{line}\n{output}\nworkspace$ \n{WANTS_INPUT}"));
+    }
+    send(&mut sdk, "cat > Makefile <<END\nall:\n\ttrue\nEND");
+    assert_eq!(oda.read("Makefile"), "all:\n\ttrue\n");
+}

@@ -100,7 +100,20 @@ fn a_repositorys_hooks_and_configuration_are_protected() {
     let oda = Fixture::new();
     assert!(oda.program("git").args(["init", "--quiet"]).status().unwrap().success());
     symlink(".git/hooks", oda.path("hooks")).unwrap();
-    let paths = [".git/config", ".git/hooks/pre-commit", "hooks/pre-push", "nested/.git/hooks/pre-commit"];
+    let paths = [
+        ".git/config",
+        ".git/hooks/pre-commit",
+        "hooks/pre-push",
+        "nested/.git/hooks/pre-commit",
+        ".git/config.worktree",
+        ".git/commondir",
+        ".git/modules/deps/lib/hooks/pre-commit",
+        ".git/modules/lib/config",
+        ".git/modules/lib/modules/inner/config.worktree",
+        ".git/worktrees/linked/commondir",
+        ".git/worktrees/linked/config.worktree",
+        "lib/.git",
+    ];
     assert_only_full_access_writes(&oda, &[], "workspace-write", &paths.map(Path::new));
 }
 

@@ -50,6 +50,9 @@ pub struct Plan {
     pub own_files: Vec<PathBuf>,
     /// The parts of the workspace's repository that make git run programs.
     pub git: Vec<PathBuf>,
+    /// The git folder of the repository around the workspace. The host adds it to `writable` only along with
+    /// namespaces, since nothing else can keep its hooks and configuration unchanged.
+    pub outer_git: Option<PathBuf>,
     /// The files that no command may read, with symlinks resolved.
     pub secrets: Vec<PathBuf>,
     /// Whether commands may use the network.

@@ -273,7 +273,8 @@ impl Terminal {
 fn interactive_shell(settings: &TerminalSettings, cwd: PathBuf) -> Program {
     let mut program = match settings.dialect {
         Dialect::Bash => {
-            let mut bash = shell::program(Dialect::Bash, &["--noprofile", "--norc", "-i"], cwd);
+            // The line editor would take a tab for completion, and redraw a line that is wider than the terminal.
+            let mut bash = shell::program(Dialect::Bash, &["--noprofile", "--norc", "--noediting", "-i"], cwd);
             // Set this way, the prompt does not reach other shells through the environment.
             let set_prompt = format!(r"unset PS1 PROMPT_COMMAND; PS1='\W\$ \[\e]{PROMPT_MARKER}\a\]'");
             bash.env.extend([("PROMPT_COMMAND".into(), set_prompt.into()), ("HISTFILE".into(), "".into())]);

@@ -18,9 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     GRACE, SHORT_GRACE,
-    report::{Report, TRUNCATED, looks_denied},
+    denial::Circumstances,
+    report::{Report, TRUNCATED},
 };
 use crate::{
+    config::Config,
     process::Tail,
     session::now_ms,
     tools::{Call, Context, ToolError, denial_note},
@@ -36,7 +38,7 @@ const MAX_WAIT_MS: u64 = 600_000;
 
 /// One agent's jobs.
 pub struct Jobs {
-    enabled: bool,
+    config: Rc<Config>,
     table: Rc<Table>,
 }
 
@@ -114,13 +116,13 @@ impl Job {
 
 impl Jobs {
     /// No jobs yet. Unless `enabled`, none can be started.
-    pub fn new(enabled: bool) -> Self {
-        Self { enabled, table: Rc::default() }
+    pub fn new(config: Rc<Config>) -> Self {
+        Self { config, table: Rc::default() }
     }
 
     /// Says why no job can be started now, if none can.
     pub fn ensure_room(&self) -> Result<(), ToolError> {
-        if !self.enabled {
+        if !self.config.agent.jobs {
             return Err(ToolError::failed("background jobs are turned off (agent.jobs); run this in the foreground"));
         }
         if self.table.running().len() >= MAX_RUNNING {
@@ -197,7 +199,8 @@ impl Jobs {
         let (cut, text) = (unread.is_cut(), unread.take_text(job.outcome.get().is_none()));
         let mut report = Report::default();
         report.add(&text).add_if(text.is_empty(), "(no new output)").add_if(cut, TRUNCATED);
-        Ok(report.add_if(looks_denied(job.mode, &text), denial_note(job.mode)).add(job.status_notes()).finish())
+        let command = Circumstances { config: &self.config, workspace: call.context.cwd(), mode: job.mode, code: None };
+        Ok(report.add_if(command.looks_denied(text.lines()), denial_note(job.mode)).add(job.status_notes()).finish())
     }
 
     /// The `job_kill` tool.

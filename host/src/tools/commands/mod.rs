@@ -1,6 +1,7 @@
 //! The tools that run programs: the shell, jobs and terminal sessions.
 
 mod capture;
+mod denial;
 mod jobs;
 mod one_shot;
 mod persistent;
@@ -40,7 +41,7 @@ impl Commands {
     pub fn new(config: Rc<Config>) -> Self {
         Self {
             launchers: RefCell::default(),
-            jobs: Jobs::new(config.agent.jobs),
+            jobs: Jobs::new(Rc::clone(&config)),
             shell: PersistentShell::new(Rc::clone(&config)),
             terminals: Terminals::new(Rc::clone(&config)),
             config,

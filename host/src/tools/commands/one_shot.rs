@@ -7,9 +7,11 @@ use serde::Deserialize;
 use super::{
     GRACE, SHORT_GRACE,
     capture::Capture,
-    check_command, folder,
+    check_command,
+    denial::Circumstances,
+    folder,
     jobs::{Job, Jobs, Outcome},
-    report::{Report, looks_denied},
+    report::Report,
 };
 use crate::{
     process::{Command, Exit, Launcher, Stream},
@@ -79,9 +81,11 @@ pub async fn run(call: &Call, launcher: Rc<Launcher>, jobs: &Jobs) -> Result<Str
 
 async fn describe(call: &Call, launcher: &Launcher, streams: [Capture; 2], exit: Option<Exit>) -> Report {
     let [stdout, stderr] = streams.map(Capture::finish);
+    let code = if let Some(Exit::Code(code)) = exit { Some(code) } else { None };
+    let command = Circumstances { config: launcher.config(), workspace: call.context.cwd(), mode: call.mode, code };
     // A command that succeeded may only be showing a file that holds such words.
-    let denied = looks_denied(call.mode, &stderr)
-        || (exit.is_some_and(|exit| !exit.success()) && looks_denied(call.mode, &stdout));
+    let denied = command.looks_denied(stderr.lines())
+        || (exit.is_some_and(|exit| !exit.success()) && command.looks_denied(stdout.lines()));
     let mut report = Report::default();
     report.add(&stdout).add_if(!stderr.is_empty(), "[stderr]").add(&stderr);
     report.add_if(stdout.is_empty() && stderr.is_empty(), "(no output)");

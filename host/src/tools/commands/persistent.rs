@@ -9,10 +9,7 @@ use oda_events::{
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::{
-    check_command,
-    report::{Report, looks_denied},
-};
+use super::{check_command, denial::Circumstances, report::Report};
 use crate::{
     config::{Config, Dialect},
     process::{Ending, Excerpt, Exit, Launcher, Shell, shell_name, signal_name},
@@ -77,7 +74,7 @@ impl PersistentShell {
         }
         observed?;
         let (ending, output) = ran?;
-        Ok(self.describe(report, ending, &output, call.mode))
+        Ok(self.describe(report, ending, &output, call))
     }
 
     /// Whether a command is running.
@@ -102,7 +99,7 @@ impl PersistentShell {
         Ok(live)
     }
 
-    fn describe(&self, mut report: Report, ending: Ending, output: &Excerpt, mode: Mode) -> String {
+    fn describe(&self, mut report: Report, ending: Ending, output: &Excerpt, call: &Call) -> String {
         let settings = &self.config.shell;
         let is_bash = settings.dialect == Dialect::Bash;
         let text = output.text.trim_end_matches('\n');
@@ -113,8 +110,10 @@ impl PersistentShell {
         }
         report.add_if(output.cut, BEGINNING_DROPPED).add(shown).add_if(shown.len() < text.len(), END_DROPPED);
         // After a success only the shell's own complaints count: the rest may be a file that holds such words.
-        let mut complaints = text.lines().filter(|line| ending != Ending::Finished(0) || line.starts_with("bash: "));
-        if complaints.any(|line| looks_denied(mode, line)) {
+        let complaints = text.lines().filter(|line| ending != Ending::Finished(0) || line.starts_with("bash: "));
+        let (mode, code) = (call.mode, if let Ending::Finished(code) = ending { Some(code) } else { None });
+        let command = Circumstances { config: &self.config, workspace: call.context.cwd(), mode, code };
+        if command.looks_denied(complaints) {
             report.add(format_args!(
                 "[sandbox: denied] The access mode is {mode}, and this shell cannot ask for more. The user can change \
                  the mode, or add a folder to the setting sandbox.writable."

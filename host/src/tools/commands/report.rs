@@ -2,20 +2,8 @@
 
 use std::fmt::{Display, Write};
 
-use oda_events::Mode;
-
 /// The note on output that has lost its beginning.
 pub const TRUNCATED: &str = "[output truncated]";
-
-/// What programs print when the sandbox refuses them.
-const REFUSALS: [&str; 6] = [
-    "Read-only file system",
-    "read-only file system",
-    "Permission denied",
-    "permission denied",
-    "Operation not permitted",
-    "Device or resource busy",
-];
 
 /// The text of a result, in which each part starts on a line of its own.
 #[derive(Default)]
@@ -46,11 +34,4 @@ impl Report {
     pub fn finish(&mut self) -> String {
         std::mem::take(&mut self.0)
     }
-}
-
-/// Whether a command's complaints look like the sandbox's doing. The kernel tells nobody but the
-/// program, so its words are all there is to go by.
-pub fn looks_denied(mode: Mode, complaints: &str) -> bool {
-    let is_refusal = |line: &str| REFUSALS.iter().any(|refusal| line.contains(refusal)) && !line.contains("(publickey");
-    mode != Mode::DangerFullAccess && complaints.lines().any(is_refusal)
 }

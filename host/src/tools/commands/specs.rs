@@ -27,7 +27,7 @@ fn one_shot(config: &Config) -> Tool {
          max 600000) {at_limit}. Long output keeps its end and is saved to a file."
     );
     let mut properties = command(config);
-    properties["timeoutMs"] = integer();
+    properties["timeoutMs"] = positive();
     properties["workdir"] = string();
     offer_background(config, &mut properties);
     Tool::new(name, description, object(properties, &["command"])).escalating()
@@ -76,7 +76,7 @@ fn terminals(config: &Config) -> [Tool; 6] {
         Tool::new(
             "terminal_read",
             "Read count (default 500) lines of scrollback, ending offset lines before the newest.",
-            object(json!({"sessionId": string(), "offset": integer(), "count": integer()}), &["sessionId"]),
+            object(json!({"sessionId": string(), "offset": integer(), "count": positive()}), &["sessionId"]),
         )
         .overlapping(),
         Tool::new(
@@ -125,6 +125,10 @@ fn string() -> Value {
 
 fn integer() -> Value {
     json!({"type": "integer"})
+}
+
+fn positive() -> Value {
+    json!({"type": "integer", "minimum": 1})
 }
 
 fn boolean() -> Value {

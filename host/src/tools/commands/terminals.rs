@@ -46,6 +46,8 @@ struct Session {
     name: Option<String>,
     mode: Mode,
     terminal: Terminal,
+    /// The position up to which sends have given the output.
+    reported: Cell<usize>,
     /// Held during a send.
     turn: Arc<Mutex<()>>,
     config: Rc<Config>,
@@ -108,6 +110,7 @@ impl Terminals {
             id: format!("pty-{}", self.opened.get()),
             name,
             mode: call.mode,
+            reported: terminal.position().into(),
             terminal,
             turn: Arc::default(),
             config: Rc::clone(&self.config),
@@ -143,9 +146,8 @@ impl Terminals {
             let id = jobs.start(call, "pty-send", &label, |job| session.send_as_job(job, text, turn)).await?;
             return Ok(format!("Started job {id}. You will be told when the wait ends; job_output reads its output."));
         }
-        let start = session.terminal.position();
         let wait = session.send(&text, &call.cancel).await?;
-        let report = show(&session.terminal.output_since(start)).add(session.notes(wait)).finish();
+        let report = show(&session.take_output()).add(session.notes(wait)).finish();
         if wait == Wait::Cancelled { Err(ToolError::failed(report)) } else { Ok(report) }
     }
 
@@ -248,15 +250,13 @@ impl Session {
     }
 
     async fn send_as_job(self: Rc<Self>, job: Rc<Job>, text: String, _turn: OwnedMutexGuard<()>) -> Outcome {
-        let mut position = self.terminal.position();
         let mut send = std::pin::pin!(self.send(&text, job.stop_request()));
         loop {
             let sent = tokio::select! {
                 sent = &mut send => Some(sent),
                 () = self.terminal.printed() => None,
             };
-            job.print(self.terminal.output_since(position).text.as_bytes());
-            position = self.terminal.position();
+            job.print(self.take_output().text.as_bytes());
             return match sent {
                 None => continue,
                 Some(Ok(Wait::Cancelled)) => Outcome::killed("the foreground program was sent SIGINT"),
@@ -266,6 +266,11 @@ impl Session {
                 }
             };
         }
+    }
+
+    /// The output that no send has given yet, which includes what came while none was waiting.
+    fn take_output(&self) -> Excerpt {
+        self.terminal.output_since(self.reported.replace(self.terminal.position()))
     }
 
     async fn close(&self, grace: Duration) -> Result<(), ToolError> {
