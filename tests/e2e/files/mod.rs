@@ -2,6 +2,7 @@
 
 mod change;
 mod confinement;
+mod images;
 mod read;
 mod search;
 mod todo;

@@ -151,3 +151,19 @@ fn a_cancel_ends_a_read_that_would_take_many_minutes() {
     assert!(sdk.tool_result(&receipt).err().contains("interrupted"));
     wait_until("the file to be closed", || !is_reading(sdk.pid()));
 }
+
+#[test]
+fn a_whole_float_is_an_integer_and_schemas_state_their_minimum() {
+    let oda = Fixture::new();
+    oda.write("f", "a\nb\nc\n");
+    let mut sdk = oda.sdk();
+    let page = sdk.tool("read", json!({"file_path": "f", "offset": 2.0, "limit": 1.0})).ok();
+    assert_eq!(page, "2\tb\n[lines 2-2 of 3; continue with offset 3]");
+    assert_eq!(sdk.tool("bash", json!({"command": "echo hi", "timeoutMs": 6e4})).ok(), "hi\n");
+    assert_fails(sdk.tool("read", json!({"file_path": "f", "limit": 1.5})), "INVALID_ARGS", &["limit"]);
+    let request = oda.mock.last_request();
+    for (name, argument) in [("read", "offset"), ("read", "limit"), ("bash", "timeoutMs"), ("terminal_read", "count")] {
+        let tool = request.tools.iter().find(|tool| tool.name == name).unwrap();
+        assert_eq!(tool.schema["properties"][argument]["minimum"], 1, "{name} {argument}");
+    }
+}

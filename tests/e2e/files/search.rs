@@ -128,3 +128,15 @@ fn bad_patterns_and_paths_are_named() {
     let nested = format!("{}a{}", "{".repeat(5000), "}".repeat(5000));
     assert_fails(sdk.tool("glob", json!({"pattern": nested})), "INVALID_ARGS", &["nest"]);
 }
+
+#[test]
+fn grep_searches_past_a_nul_in_a_named_file_and_past_a_late_one_in_any() {
+    let oda = Fixture::new();
+    oda.write("early", "needle\0x\nneedle\n");
+    oda.write("late", format!("needle\n{}\0\nneedle\n", "hay\n".repeat(100_000)));
+    let mut sdk = oda.sdk();
+    let named = sdk.tool("grep", json!({"pattern": "needle", "path": "early"})).ok();
+    assert_eq!(named, "Found 2 matches.\nearly:1:needle␀x\nearly:2:needle");
+    let walked = sdk.tool("grep", json!({"pattern": "needle"})).ok();
+    assert_eq!(walked, "Found 2 matches.\nlate:1:needle\nlate:100003:needle");
+}

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::{refused, text_prompt};
 
-/// The header of a one-pixel PNG, padded with zeros to at least this size.
+/// A one-pixel PNG, padded with zeros to at least this size.
 fn image(bytes: usize) -> Value {
-    let data = format!("iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB{}", "AAAA".repeat((bytes - 24).div_ceil(3)));
+    let pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJgggAA";
+    let data = format!("{pixel}{}", "AAAA".repeat((bytes - 72).div_ceil(3)));
     json!({"type": "image", "mimeType": "image/png", "data": data})
 }
 

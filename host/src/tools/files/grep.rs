@@ -8,7 +8,7 @@ use std::{
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks::Bytes};
+use grep_searcher::{Searcher, SearcherBuilder, sinks::Bytes};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ use super::{
     Fault,
     access::{Opened, Trail, split},
     counted,
-    read::clip,
+    read::{BUFFER_BYTES, clip},
     schema,
     walk::{Findings, Pattern, Search},
 };
@@ -66,14 +66,16 @@ pub fn grep(search: &Search<'_>, Arguments { pattern, include }: &Arguments) -> 
             move |entry| {
                 let wanted = entry.file_type().is_some_and(|kind| kind.is_file())
                     && include.is_none_or(|include| include.matches(root, entry));
-                if wanted && worker.open(entry.path()).and_then(|file| worker.scan(entry.path(), file)).is_err() {
+                if wanted
+                    && worker.open(entry.path()).and_then(|file| worker.scan(entry.path(), file, Binary::Skip)).is_err()
+                {
                     search.skip();
                 }
             }
         });
     } else {
         let opened = Opened::permitted(root, &search.target.policy)?;
-        Worker::new(search, &matcher, &matches).scan(root, opened.file)?;
+        Worker::new(search, &matcher, &matches).scan(root, opened.file, Binary::Search)?;
     }
 
     let (kept, total) = matches.finish();
@@ -87,6 +89,13 @@ pub fn grep(search: &Search<'_>, Arguments { pattern, include }: &Arguments) -> 
     Ok(search.report(lines))
 }
 
+/// What to do with a file that has a NUL near its start. A later NUL never ends a search.
+#[derive(PartialEq)]
+enum Binary {
+    Skip,
+    Search,
+}
+
 /// One thread's part of a search.
 struct Worker<'a> {
     search: &'a Search<'a>,
@@ -94,13 +103,21 @@ struct Worker<'a> {
     matcher: RegexMatcher,
     searcher: Searcher,
     trail: Trail,
+    /// The start of the current file.
+    head: Vec<u8>,
 }
 
 impl<'a> Worker<'a> {
     fn new(search: &'a Search<'a>, matcher: &RegexMatcher, matches: &'a Matches) -> Self {
-        let searcher =
-            SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
-        Self { search, matches, matcher: matcher.clone(), searcher, trail: Trail::default() }
+        let searcher = SearcherBuilder::new().heap_limit(Some(MAX_LINE_BYTES)).build();
+        Self {
+            search,
+            matches,
+            matcher: matcher.clone(),
+            searcher,
+            trail: Trail::default(),
+            head: Vec::with_capacity(BUFFER_BYTES),
+        }
     }
 
     fn open(&mut self, real: &Path) -> Result<File, Fault> {
@@ -110,7 +127,14 @@ impl<'a> Worker<'a> {
         Ok(Opened::within(self.trail.enter(parent)?, name)?.unless_among(policy.secrets())?.file)
     }
 
-    fn scan(&mut self, path: &Path, file: File) -> Result<(), Fault> {
+    fn scan(&mut self, path: &Path, file: File, binary: Binary) -> Result<(), Fault> {
+        let mut file = Stoppable { file, search: self.search };
+        self.head.clear();
+        let is_whole = (&mut file).take(BUFFER_BYTES as u64).read_to_end(&mut self.head)? < BUFFER_BYTES;
+        let is_utf16 = matches!(self.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        if binary == Binary::Skip && !is_utf16 && memchr::memchr(0, &self.head).is_some() {
+            return Ok(());
+        }
         let (mut found, mut offering) = (0, true);
         let sink = Bytes(|number, line| {
             found += 1;
@@ -118,7 +142,11 @@ impl<'a> Worker<'a> {
             offering = offering && self.matches.offer((path.to_owned(), number), || shown(&self.matcher, line));
             Ok(true)
         });
-        let result = self.searcher.search_reader(&self.matcher, Stoppable { file, search: self.search }, sink);
+        let result = if is_whole {
+            self.searcher.search_slice(&self.matcher, &self.head, sink)
+        } else {
+            self.searcher.search_reader(&self.matcher, self.head.as_slice().chain(file), sink)
+        };
         self.matches.count(found);
         Ok(result?)
     }
@@ -129,7 +157,7 @@ fn shown(matcher: &RegexMatcher, line: &[u8]) -> String {
     let found = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
     let start = if line.len() > MAX_LINE_CHARS { found.saturating_sub(MAX_LINE_CHARS / 2) } else { 0 };
     let part = String::from_utf8_lossy(&line[start..line.len().min(start + 4 * (MAX_LINE_CHARS + 4))]);
-    let part = part.trim_end_matches(['\r', '\n']);
+    let part = &part.trim_end_matches(['\r', '\n']).replace('\0', "␀");
     if start == 0 {
         clip(part, MAX_LINE_CHARS)
     } else {

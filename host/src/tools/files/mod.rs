@@ -39,7 +39,7 @@ use self::{
 };
 pub use self::{
     document::{project_root, read_document},
-    image::{image_block, image_type},
+    image::{check_image, image_block},
 };
 use super::{Call, Output, Tool, ToolError, Toolset};
 use crate::{

@@ -28,13 +28,14 @@ const MAX_LINE_CHARS: usize = 2_000;
 const MAX_LINE_BYTES: usize = 4 * (MAX_LINE_CHARS + 2);
 /// With its notes a page stays under the size at which the pipeline would cut out its middle.
 const MAX_PAGE_BYTES: usize = 49_600;
-const BUFFER_BYTES: usize = 64 << 10;
+/// Also how much of a file's start is looked at to tell whether it is binary.
+pub const BUFFER_BYTES: usize = 64 << 10;
 
 pub fn tool() -> Tool {
     let properties = json!({
         "file_path": {"type": "string"},
-        "offset": {"type": "integer", "description": "First line, from 1"},
-        "limit": {"type": "integer", "description": "Line count, 2000 at most"},
+        "offset": {"type": "integer", "minimum": 1, "description": "First line, from 1"},
+        "limit": {"type": "integer", "minimum": 1, "description": "Line count, 2000 at most"},
     });
     Tool::new("read", "Read a text file as numbered lines, or view an image.", schema(properties, &["file_path"]))
         .overlapping()
@@ -57,13 +58,17 @@ pub(super) fn read(
     let opened = Opened::permitted(&target.real, &target.policy)?;
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, &opened.file);
     let start = reader.fill_buf()?;
-    if let Some(mime_type) = image_type(start) {
+    let has_nul = memchr(0, start).is_some();
+    // Some signatures are letters, with which a text may begin too.
+    if let Some(mime_type) = image_type(start)
+        && (has_nul || str::from_utf8(start).is_err_and(|error| error.error_len().is_some()))
+    {
         reader.rewind()?;
         let bytes = opened.read_up_to(MAX_IMAGE_BYTES, SHRINK_IMAGE)?;
         let label = Block::text(format!("{} ({mime_type}, {} bytes)", target.named, bytes.len()));
         return Ok((vec![label, image_block(&bytes, takes_images)?], Version::of(&bytes)));
     }
-    if memchr(0, start).is_some() {
+    if has_nul {
         return Err(Fault::Binary);
     }
 
