@@ -211,3 +211,29 @@ fn a_prompt_waits_for_work_that_the_agent_began_by_itself() {
     gate.open();
     assert_eq!(editor.turn(&prompt).response["error"]["data"]["code"], "INVALID_REQUEST");
 }
+
+#[test]
+fn a_turn_that_fell_short_is_not_made_good_by_a_sub_agents_report() {
+    let setbacks = [
+        (Reply::error(400, "boom"), "/error/code", json!(-32603)),
+        (Reply::text("Cut").finish(Finish::MaxTokens), "/result/stopReason", json!("max_tokens")),
+    ];
+    for (setback, field, expected) in setbacks {
+        let oda = Fixture::new();
+        let (mut editor, session) = Editor::open(&oda);
+        let gate = Gate::new();
+        oda.mock.push(Reply::call("subagent", json!({"description": "count", "prompt": "Count the files"})));
+        oda.mock.push_when(|request| !request.mentions("Delegate"), Reply::empty().and_wait(&gate).and_text("Three."));
+        oda.mock.push_when(|request| request.mentions("Delegate"), setback);
+        oda.mock.respond(|_| Reply::text("Noted."));
+        let prompt = editor.send_prompt(&session, "Delegate this");
+        let log = oda.log_path(&session);
+        oda_tests::wait_until("the first turn's end", || log.exists() && oda.read(&log).contains("turn/end"));
+        gate.open();
+
+        let turn = editor.turn(&prompt);
+        assert!(turn.answer().ends_with("Noted."));
+        assert_eq!(turn.response.pointer(field), Some(&expected), "{}", turn.response);
+        assert_eq!(editor.prompt(&session, "And now?").stop_reason(), "end_turn");
+    }
+}

@@ -150,3 +150,18 @@ fn a_command_cannot_read_stdin_or_write_stdout() {
     let result = oda.log(&output.session_id()).tool_results().remove(0).ok();
     assert!(result.contains("out") && !result.contains("meant for"), "{result}");
 }
+
+#[test]
+fn a_failed_turn_is_explained_although_a_later_one_completes() {
+    let oda = Fixture::new();
+    let gate = Gate::new();
+    oda.mock.push(Reply::call("subagent", json!({"description": "count", "prompt": "Count the files"})));
+    oda.mock.push_when(|request| !request.mentions("Delegate"), Reply::empty().and_wait(&gate).and_text("Three."));
+    oda.mock.push_when(|request| request.mentions("Delegate"), Reply::error(400, "boom"));
+    oda.mock.respond(|_| Reply::text("Noted."));
+    let mut run = oda.spawn(&["run", "Delegate this"]);
+    oda.mock.wait_for_requests(3);
+    gate.open();
+    let output = run.finish().success();
+    assert_eq!((output.stdout.as_str(), output.stderr.matches("boom").count()), ("Noted.\n", 1));
+}

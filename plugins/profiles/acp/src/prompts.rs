@@ -8,7 +8,7 @@ use oda_guest::{
     events::{
         code,
         command::{CancelSession, SendPrompt},
-        event::{InboxSpliced, TurnEnd, TurnEndReason},
+        event::{InboxSpliced, TurnEnd, TurnEndReason, UserMessage},
         source,
         update::{Status, StatusChanged},
     },
@@ -35,7 +35,14 @@ enum Progress {
     /// Turns and statuses seen so far belong to work that the agent began by itself.
     Sent,
     /// The prompt is in the inbox, or beyond.
-    Queued { last_turn: Option<TurnEndReason> },
+    Queued {
+        /// Whether a turn has taken it up. An earlier turn's failure is not the prompt's.
+        is_taken: bool,
+        /// How the last turn ended.
+        last_turn: Option<TurnEndReason>,
+        /// How the first turn that fell short ended, which no later turn makes good.
+        setback: Option<TurnEndReason>,
+    },
 }
 
 impl Agent {
@@ -91,11 +98,16 @@ impl Session {
             Progress::Sent => {
                 let inserted = event.event().map(|splice: InboxSpliced| splice.inserted).unwrap_or_default();
                 if inserted.iter().any(|message| message.source.kind == source::USER) {
-                    prompt.progress = Progress::Queued { last_turn: None };
+                    prompt.progress = Progress::Queued { is_taken: false, last_turn: None, setback: None };
                 }
             }
-            Progress::Queued { last_turn } => {
+            Progress::Queued { is_taken, last_turn, setback } => {
+                *is_taken =
+                    *is_taken || event.event().is_some_and(|UserMessage(message)| message.source.kind == source::USER);
                 if let Some(TurnEnd { reason, .. }) = event.event() {
+                    if *is_taken && matches!(reason, TurnEndReason::Error { .. } | TurnEndReason::MaxTokens { .. }) {
+                        setback.get_or_insert_with(|| reason.clone());
+                    }
                     *last_turn = Some(reason);
                 }
             }
@@ -110,11 +122,11 @@ impl Session {
         }
     }
 
-    /// Answers the prompt, if there is one, by how its last turn ended.
+    /// Answers the prompt, if there is one, by how its turns ended.
     pub fn settle_prompt(&mut self, host: &mut Host) {
         let Some(InFlight { request, progress, is_cancelled }) = self.prompt.take() else { return };
         let reason = match progress {
-            Progress::Queued { last_turn } if !is_cancelled => last_turn,
+            Progress::Queued { last_turn, setback, .. } if !is_cancelled => setback.or(last_turn),
             _ => None,
         };
         let stop_reason = match reason {

@@ -18,6 +18,9 @@ use crate::{
     watch::Watch,
 };
 
+const CUT_OFF: &str =
+    "the reply was cut off at the model's output token limit; ask for less, or raise max_output_tokens";
+
 pub struct Run {
     session_id: String,
     /// The id of the prompt, until the log shows it. An earlier `idle` is about older work.
@@ -84,7 +87,10 @@ impl Run {
                     self.answer = text;
                 }
             }
-            Progress::TurnStart(_) => self.last_turn = None,
+            Progress::TurnStart(_) => {
+                self.explain_last_turn(host);
+                self.last_turn = None;
+            }
             Progress::TurnEnd(end) => self.last_turn = Some(end.reason),
             Progress::Status(change) if change.status == Status::Idle && self.awaited_prompt.is_none() => {
                 self.finish(host);
@@ -117,6 +123,9 @@ impl Run {
         } else if verdict.is_ok() {
             host.write(&self.answer);
         }
+        if self.cancelled.is_some() {
+            self.explain_last_turn(host);
+        }
         if let Err(fault) = &verdict {
             host.show(Style::Diagnostic, fault);
         }
@@ -126,19 +135,27 @@ impl Run {
         host.exit(verdict.map_err(drop));
     }
 
+    /// Says why the last turn failed, if it did. This is for a turn that the verdict will not be about.
+    fn explain_last_turn(&self, host: &mut Host) {
+        if let Some(fault) = self.last_fault() {
+            host.show(Style::Diagnostic, fault);
+        }
+    }
+
+    fn last_fault(&self) -> Option<String> {
+        match self.last_turn.as_ref()? {
+            TurnEndReason::Error { error } => Some(error.to_string()),
+            TurnEndReason::MaxTokens { .. } => Some(CUT_OFF.to_owned()),
+            TurnEndReason::Completed | TurnEndReason::Aborted { .. } | TurnEndReason::Interrupted => None,
+        }
+    }
+
     fn verdict(&self) -> Result<(), String> {
-        let fault = match (&self.cancelled, &self.last_turn) {
-            (Some(cause), _) => cause,
-            (_, Some(TurnEndReason::Completed)) if !self.answer.is_empty() => return Ok(()),
-            (_, Some(TurnEndReason::Completed)) => "the model finished without an answer",
-            (_, Some(TurnEndReason::Error { error })) => return Err(error.to_string()),
-            (_, Some(TurnEndReason::MaxTokens { .. })) => {
-                "the reply was cut off at the model's output token limit; ask for less, or raise max_output_tokens"
-            }
-            (_, Some(TurnEndReason::Aborted { .. } | TurnEndReason::Interrupted) | None) => {
-                "the turn was stopped before it had an answer"
-            }
-        };
-        Err(fault.to_owned())
+        match (self.cancelled.clone().or_else(|| self.last_fault()), &self.last_turn) {
+            (Some(fault), _) => Err(fault),
+            (None, Some(TurnEndReason::Completed)) if !self.answer.is_empty() => Ok(()),
+            (None, Some(TurnEndReason::Completed)) => Err("the model finished without an answer".to_owned()),
+            (None, _) => Err("the turn was stopped before it had an answer".to_owned()),
+        }
     }
 }
