@@ -152,3 +152,41 @@ fn check_retried(oda: &Fixture, broken: Reply, code: &str) {
     let requests = oda.mock.requests();
     assert_eq!(requests[0].body, requests[1].body);
 }
+
+#[test]
+fn oddly_shaped_chat_chunks_are_understood() {
+    let oda = Fixture::new();
+    let parts = json!([{"type": "thinking", "thinking": [{"text": "Hm."}]}, {"type": "text", "text": "b"}, "c"]);
+    oda.mock.push(Reply::raw(sse([
+        json!(null),
+        json!({"choices": [null]}),
+        json!({"choices": [{"delta": {"content": "a", "tool_calls": [null]}}], "error": {}}),
+        json!({"choices": [{"delta": {"content": parts}, "error": "", "finish_reason": "stop"}]}),
+        json!({"choices": [], "usage": {"prompt_tokens": 3.0, "completion_tokens": 2.0}}),
+    ])));
+    assert_eq!(oda.run(&["run", "Hi"]).success().says("Hm.").stdout, "abc\n");
+    let log = only_log(&oda);
+    assert_eq!(log.find_last("assistant/message")["data"]["usage"]["inputTokens"], 3);
+}
+
+#[test]
+fn chat_calls_with_one_index_and_no_ids_stay_apart() {
+    let oda = Fixture::answering();
+    let fragments = [
+        ("bash", r#"{"command":"echo 1"}"#),
+        ("bash", ""),
+        ("", r#"{"command":"#),
+        ("bash", r#""echo 2"}"#),
+        ("bash", r#"{"command":"echo 3"}"#),
+        ("bash", ""),
+        ("job_list", "{}"),
+    ];
+    let chunks = fragments.map(|(name, arguments)| {
+        let call = json!({"index": 0, "id": "", "function": {"name": name, "arguments": arguments}});
+        json!({"choices": [{"delta": {"tool_calls": [call]}}]})
+    });
+    oda.mock.push(Reply::raw(sse(chunks.into_iter().chain([json!({"choices": [{"finish_reason": "stop"}]})]))));
+    oda.run(&["run", "Hi"]).success();
+    let request = oda.mock.last_request();
+    assert_eq!((request.tool_results().len(), &request.tool_results()[..3]), (4, &["1\n", "2\n", "3\n"][..]));
+}

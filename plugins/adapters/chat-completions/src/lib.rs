@@ -1,6 +1,7 @@
 //! The adapter for OpenAI's Chat Completions format, and the dialects of the many servers that copy it.
 
 mod options;
+mod repair;
 mod request;
 mod stream;
 #[cfg(test)]

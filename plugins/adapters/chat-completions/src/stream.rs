@@ -1,5 +1,7 @@
 //! Reads streams, as loosely as the servers that speak this format write them.
 
+use std::borrow::Cow;
+
 use oda_guest::{
     adapter::{BlockId, BlockKind, Event, First, Reply, Run, Stop, Text, stream_failure},
     events::{Failure, Usage, code},
@@ -7,15 +9,41 @@ use oda_guest::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json, value::RawValue};
 
+use crate::repair::repair;
+
 #[derive(Default)]
 pub(crate) struct Stream {
     run: Run,
-    /// Each call, with the index that its fragments carry.
-    calls: Vec<(Option<u64>, BlockId)>,
+    calls: Vec<Call>,
     /// The reasoning came as `reasoning`, not as `reasoning_content`.
     uses_short_field: bool,
     /// OpenRouter's signed form of the reasoning.
     details: Vec<Map<String, Value>>,
+}
+
+/// A call, and what tells its fragments from the next call's.
+struct Call {
+    index: Option<u64>,
+    block: BlockId,
+    /// The arguments so far. They are kept only while there is no id to go by.
+    arguments: String,
+    /// The name came again after the arguments were complete.
+    is_named_again: bool,
+}
+
+impl Call {
+    /// Whether a fragment without an id begins another call. Some servers repeat the name in every fragment, so the
+    /// same name does so only once further arguments follow complete ones.
+    fn is_followed_by(&mut self, own_name: &str, index: Option<u64>, name: &str, arguments: &str) -> bool {
+        if !name.is_empty() && !own_name.is_empty() {
+            if index.is_none() || name != own_name {
+                return true;
+            }
+            self.is_named_again =
+                self.arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
+        }
+        self.is_named_again && !arguments.trim_start().is_empty()
+    }
 }
 
 impl Stream {
@@ -27,12 +55,23 @@ impl Stream {
             reply.finish();
             return Ok(());
         }
-        let Some(chunk) = event.known_json::<(), Chunk<'_>>()? else { return Ok(()) };
+        match event.known_json::<(), Chunk<'_>>() {
+            Ok(Some(chunk)) => self.take(event, chunk, reply),
+            Ok(None) => Ok(()),
+            Err(failure) => {
+                let Some(data) = &repair(event.data) else { return Err(failure) };
+                let event = Event { data, ..event };
+                self.take(event, event.json().map_err(|_| failure)?, reply)
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event<'_>, chunk: Chunk<'_>, reply: &mut Reply) -> Result<(), Failure> {
         let choice = chunk.choices.0.unwrap_or_default();
         if let Some(usage) = chunk.usage.or(choice.usage) {
             reply.usage = usage.read().or(reply.usage);
         }
-        if chunk.error.is_some() || choice.error.is_some() || &*chunk.object == "error" {
+        if [chunk.error, choice.error].into_iter().flatten().any(says_something) || &*chunk.object == "error" {
             return Err(stream_failure(event.data));
         }
         if let Some(delta) = choice.delta {
@@ -82,27 +121,39 @@ impl Stream {
         let quoted: Option<Text<'_>> = serde_json::from_str(raw).ok();
         let arguments = quoted.as_deref().unwrap_or(raw);
         // Servers reuse an index or leave it out, so a different id always means a different call.
-        let known = self.calls.iter().rev().find(|(known_index, call)| {
-            let known_id = &reply.block(*call).id;
-            (index.is_none() || index == *known_index) && (id.is_empty() || known_id.is_empty() || *known_id == *id)
+        let known = self.calls.iter().rposition(|call| {
+            let known_id = &reply.block(call.block).id;
+            (index.is_none() || index == call.index) && (id.is_empty() || known_id.is_empty() || *known_id == *id)
         });
-        let known = known.map(|(_, call)| *call).filter(|call| {
-            // With neither an index nor an id, only a second name tells two calls apart.
-            index.is_some() || !id.is_empty() || name.is_empty() || reply.block(*call).name.is_empty()
+        let mut name = Cow::Borrowed(&*name);
+        let known = known.filter(|&position| {
+            let call = &mut self.calls[position];
+            let own_name = &reply.block(call.block).name;
+            let is_over = id.is_empty() && call.is_followed_by(own_name, index, &name, arguments);
+            if is_over && name.is_empty() {
+                name = own_name.clone().into();
+            }
+            !is_over
         });
         let call = match known {
-            Some(call) => call,
+            Some(position) => &mut self.calls[position],
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return,
-            None => self.calls.push_mut((index, reply.begin(BlockKind::ToolCall))).1,
+            None => {
+                let block = reply.begin(BlockKind::ToolCall);
+                self.calls.push_mut(Call { index, block, arguments: String::new(), is_named_again: false })
+            }
         };
-        let draft = reply.block(call);
-        for (field, value) in [(&mut draft.id, id), (&mut draft.name, name)] {
+        let draft = reply.block(call.block);
+        for (field, value) in [(&mut draft.id, &*id), (&mut draft.name, &*name)] {
             if field.is_empty() {
-                field.push_str(&value);
+                field.push_str(value);
             }
         }
+        if draft.id.is_empty() {
+            call.arguments.push_str(arguments);
+        }
         draft.replay = extra_content.or(draft.replay.take());
-        reply.append(call, arguments);
+        reply.append(call.block, arguments);
     }
 
     /// Details arrive as fragments, and have to go back whole.
@@ -133,6 +184,11 @@ impl Stream {
     }
 }
 
+/// Some servers put an empty `error` in every chunk.
+fn says_something(error: &RawValue) -> bool {
+    !matches!(&*error.get().replace(char::is_whitespace, ""), "{}" | "[]" | "\"\"" | "false")
+}
+
 fn is_filled(value: &Value) -> bool {
     !value.is_null() && value != ""
 }
@@ -143,7 +199,7 @@ struct Chunk<'a> {
     object: Text<'a>,
     choices: First<Choice<'a>>,
     usage: Option<Box<Counts>>,
-    error: Option<IgnoredAny>,
+    error: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -152,7 +208,7 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     finish_reason: Text<'a>,
     usage: Option<Box<Counts>>,
-    error: Option<IgnoredAny>,
+    error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
