@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 
-use crate::serve::console::{Screen, one_line};
+use crate::serve::console::{Screen, one_line, printable};
 
 /// Prints `text` and a newline. A reader that has seen enough, such as `head`, is no error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -12,6 +12,11 @@ pub(super) fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }
+}
+
+/// Prints lines that may quote anyone's text.
+pub(super) fn say(text: &str) -> Result<()> {
+    print(&printable(text))
 }
 
 /// Prints aligned columns under their headings. A cell may hold anyone's text.

@@ -108,11 +108,13 @@ fn a_refused_addition_changes_nothing() {
     let oda = Fixture::answering();
     add(&oda, "kept", "tool", &[]).success();
     let before = oda.read(oda.config_path());
-    let refusals: [(&str, &str, &[&str], &str); 8] = [
+    let refusals: [(&str, &str, &[&str], &str); 10] = [
         ("run", "profile", &[], "the name of a command"),
         ("two words", "check", &[], "is not a plugin name"),
         ("install-refuse", "check", &[], "refused on request"),
         ("kept", "tool", &["--replace", "--option", "describe=trap"], "trapped on request"),
+        ("kept", "adapter", &["--replace"], "cannot replace the tool"),
+        ("headless", "tool", &["--replace"], "cannot replace the profile"),
         ("new", "tool", &["--grant", "everything"], "--grant everything"),
         ("new", "tool", &["--grant", "hosts=https://a.example/"], "is not a host"),
         ("new", "tool", &["--grant", "approve"], "cannot be granted { approve = true }"),

@@ -14,13 +14,13 @@ use toml_edit::{InlineTable, Item, value};
 
 use super::{
     document::{entry_of, keep_comments_above, plugins_of, set},
-    lease, say,
+    lease, load, say,
     terms::{TermArguments, require_usable},
     with_progress,
 };
 use crate::{
     config::{Config, PluginName, edit_toml, read_text, write_atomically},
-    plugin::{Engine, Terms, read_component},
+    plugin::{Declaration, Engine, Kind, Terms, read_component},
 };
 
 /// How much of its digest a copy's name has.
@@ -45,6 +45,12 @@ pub(super) async fn add(
     let wasm = read_component(file).with_context(cannot_add)?;
     let component = with_progress(&name, engine.load(&wasm)).await.with_context(cannot_add)?;
     let (kind, sha256, grants) = (component.kind(), component.sha256().to_owned(), terms.grants.clone());
+    if let Some(held) = kind_held(config, engine, &name).await.filter(|held| *held != kind) {
+        bail!(
+            "{}: its kind is {kind}, and it cannot replace the {held} of that name; choose another name",
+            cannot_add()
+        );
+    }
     require_usable(&arguments.grants()?.unwrap_or_default(), kind).with_context(cannot_add)?;
     lease(name.clone(), component, terms).await?;
 
@@ -68,6 +74,17 @@ pub(super) async fn add(
     _ = discard_unused_copies(config, &name);
     edited?;
     say(&format!("Added the {kind} \"{name}\", sha256 {sha256}, with grants = {grants}"))
+}
+
+/// The kind of the plugin that has `name` now. One that no longer loads has none, so that it can be mended.
+async fn kind_held(config: &Config, engine: &Engine, name: &PluginName) -> Option<Kind> {
+    if let Some(built_in) = engine.built_in(name.as_str()) {
+        return Some(built_in.kind());
+    }
+    let entry = config.plugins.get(name)?;
+    let (path, sha256) = (entry.path.clone(), entry.sha256.clone());
+    let declaration = Declaration { name: name.clone(), path, sha256, terms: Terms::default() };
+    load(&declaration, engine).await.ok().map(|component| component.kind())
 }
 
 pub(super) fn remove(config: &Config, engine: &Engine, name: &PluginName) -> Result<()> {

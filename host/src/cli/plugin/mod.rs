@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use self::terms::TermArguments;
-use super::output::print;
+use super::output::say;
 use crate::{
     config::{Config, Layers, PluginName},
     plugin::{Component, Declaration, Engine, Kind, Plugin, Registry, Terms},
@@ -45,7 +45,7 @@ pub enum Command {
         name: PluginName,
         /// The component
         file: PathBuf,
-        /// Take over a name that is in use, a built-in's too
+        /// Take over from a plugin of the same kind, a built-in too
         #[arg(long)]
         replace: bool,
         /// Its grants and options.
@@ -160,9 +160,4 @@ async fn lease(name: PluginName, component: Component, terms: Terms) -> Result<A
     let registry = Registry::default();
     let _registration = registry.register(name.clone(), component, terms).await?;
     registry.get(name.as_str()).context("the plugin was released")
-}
-
-/// Prints lines that may quote a plugin's own text.
-fn say(text: &str) -> Result<()> {
-    print(&console::printable(text))
 }

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use oda_events::to_json;
 use serde::Serialize;
 
-use super::{lease, load, say};
+use super::{lease, load};
 use crate::{
-    cli::output::{print, print_table},
+    cli::output::{print_table, say},
     config::{Config, Grants, PluginName},
     plugin::{Declaration, Engine, Kind, Plugin, profile::Profile},
     serve::console::one_line,
@@ -58,7 +58,7 @@ pub(super) async fn list(config: &Config, engine: &Engine, json: bool) -> Result
     }
     rows.sort_by(|one, other| (one.kind, &one.name).cmp(&(other.kind, &other.name)));
     if json {
-        print(&to_json(&rows))?;
+        say(&to_json(&rows))?;
     } else {
         print_table(["NAME", "KIND", "SHA256", "SOURCE", "GRANTS"], rows.iter().map(Row::cells))?;
     }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use self::transcript::Transcript;
 use super::{
     deploy,
-    output::{print, print_table},
+    output::{print, print_table, say},
 };
 use crate::{
     config::{Config, InvariantSettings},
@@ -68,7 +68,7 @@ fn list(store: &Store, with_subagents: bool, as_json: bool) -> Result<()> {
             let (id, cwd, parent) = (header.id, header.cwd, header.parent);
             json!({"id": id, "cwd": cwd, "title": title, "updatedAt": updated.to_string(), "parent": parent})
         };
-        return print(&console::printable(&to_json(&sessions.into_iter().map(object).collect::<Value>())));
+        return say(&to_json(&sessions.into_iter().map(object).collect::<Value>()));
     }
     if sessions.is_empty() {
         console::diagnostic("no sessions are stored");
