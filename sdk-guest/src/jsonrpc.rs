@@ -297,3 +297,36 @@ impl<'a> Envelope<'a> {
 fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{bindings::profile::exports::oda::plugin::protocol::Action, damage::damaged};
+
+    #[test]
+    fn a_damaged_frame_gets_at_most_one_short_answer() {
+        let samples = [
+            r#"{"jsonrpc":"2.0","id":"é\u0031","method":"session/prompt","params":{"list":[1.5,{"a":null}]}}"#,
+            r#"{"jsonrpc":"2.0","id":1,"result":{"outcome":"allowed"}}"#,
+        ];
+        for frame in samples.into_iter().flat_map(damaged) {
+            let (mut connection, mut host) = (Connection::default(), Host::<()>::new());
+            connection.ask("question", &(), (), &mut host);
+            host.actions.clear();
+            if let Some(Incoming::Request(id, call)) = connection.receive(&frame, &mut host) {
+                host.refuse(&id, call.params::<BTreeMap<String, Vec<u8>>>().err().unwrap_or_else(|| call.unknown()));
+            }
+            match &host.actions[..] {
+                [] => {}
+                [Action::Write(line)] => {
+                    let answer: BTreeMap<&str, &RawValue> = serde_json::from_str(line).unwrap();
+                    assert!(
+                        !line.contains('\n') && answer["error"].get().len() < 8 * Error::MAX_MESSAGE_BYTES,
+                        "{line}"
+                    );
+                }
+                actions => panic!("{actions:?}"),
+            }
+        }
+    }
+}

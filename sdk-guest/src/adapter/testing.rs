@@ -6,6 +6,7 @@ use oda_events::{Block, Image, Message, Role, Source, ToolCall, source, to_json,
 use serde_json::{Value, json};
 
 use super::{Adapter, AdapterSettings, BlockKind, Outcome, driver::Driver, wit};
+use crate::damage::Dice;
 
 /// A conversation with an adapter. Its methods panic if the adapter breaks the world's contract.
 pub struct Trial<A: Adapter> {
@@ -125,7 +126,7 @@ impl<A: Adapter> Trial<A> {
             let recorded = fs::read(&path).expect("the file can be read");
             let mut dice = Dice::default();
             for round in 0..200 {
-                let body = (0..round % 4).fold(recorded.clone(), |body, _| dice.damage(body));
+                let body = (0..round % 4).fold(recorded.clone(), |body, _| dice.damage_line(body));
                 let whole = self.decode(200, [&*body]);
                 let split = self.decode(200, body.chunks(1 + dice.below(40)));
                 assert_eq!(split, whole, "{}, round {round}", path.display());
@@ -177,34 +178,4 @@ fn assemble(mut pieces: Vec<wit::Piece>) -> (Vec<Block>, Outcome) {
         }
     });
     (content.collect(), serde_json::from_str(&outcome).expect("the outcome is well formed"))
-}
-
-/// Numbers that are the same on every run.
-#[derive(Default)]
-struct Dice(oda_events::Digest);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.then("roll");
-        (self.0.0 % bound.max(1) as u64) as usize
-    }
-
-    /// Changes a byte, or drops, repeats or moves a line.
-    fn damage(&mut self, mut body: Vec<u8>) -> Vec<u8> {
-        let mut lines: Vec<&[u8]> = body.split_inclusive(|byte| *byte == b'\n').collect();
-        let (from, to) = (self.below(lines.len()), self.below(lines.len()));
-        match self.below(4) {
-            _ if lines.is_empty() => {}
-            0 => drop(lines.remove(from)),
-            1 => drop(lines.splice(to..to, [b"\n", lines[from], b"\n"])),
-            2 => lines.swap(from, to),
-            _ => {
-                let bytes = b"019\"\\{}[]:,\r\n\xff";
-                let at = self.below(body.len());
-                body[at] = bytes[self.below(bytes.len())];
-                return body;
-            }
-        }
-        lines.concat()
-    }
 }

@@ -133,3 +133,14 @@ fn no_link_brings_credentials_to_the_model() {
     let request = oda.mock.last_request();
     assert!(!request.mentions("stored-key") && !request.mentions(KEY) && !stderr.contains("stored-key"));
 }
+
+#[test]
+fn the_system_prompt_and_the_built_in_tools_fit_in_3000_tokens() {
+    let oda = Fixture::answering();
+    oda.run(&["run", "Hi"]).success();
+    let request = oda.mock.last_request();
+    assert!(["bash", "terminal_send", "grep", "subagent"].iter().all(|name| request.tool_names().contains(name)));
+    // The whole body as sent, at four bytes to a token.
+    let tokens = request.body.to_string().len().div_ceil(4);
+    assert!(tokens <= 3_000, "{tokens} tokens");
+}

@@ -122,3 +122,27 @@ impl<'de> Visitor<'de> for Level<'_> {
         Ok(fields.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use oda_guest::damage::damaged;
+
+    use super::*;
+
+    #[test]
+    fn damaged_arguments_give_one_bounded_line() {
+        let deep = format!("{}1{}", "[".repeat(MAX_DEPTH - 2), "]".repeat(MAX_DEPTH - 2));
+        let sample =
+            format!(r#"{{"text":"内内内内内内内内\u0000\u0001\n","list":[1,2,3,-4.5,null,true],"deep":{deep}}}"#);
+        let mut truncated = 0;
+        for bytes in damaged(&sample) {
+            let (bounds, text) = (Bounds::default(), String::from_utf8_lossy(&bytes));
+            let input = bounds.parse_field(&text).unwrap_or_else(|| text.into());
+            let line = bounds.line(json!({"type": "tool_call", "input": input}));
+            let event: Value = serde_json::from_str(&line).unwrap();
+            assert!(line.len() < MAX_LINE_BYTES && !line.contains('\n') && event["type"] == "tool_call", "{line}");
+            truncated += usize::from(event["truncated"] == true);
+        }
+        assert!(truncated > 0, "no copy reached a bound");
+    }
+}

@@ -86,3 +86,22 @@ fn excerpt(text: &str, offset: usize) -> String {
         shown
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use oda_guest::damage::damaged;
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_page_gives_bounded_text() {
+        let sample = "<!doctype html><title>é</title><script>'</p>'</script><!-- 内 --><h1>A &amp; &#x5185;&#233;</h1>\
+                      <ul><li><a href=\"/a?b>c\" title='é'>内 <b>link</b></a></ul><pre> x\r\n</pre><img alt=é><br/>";
+        for body in damaged(sample) {
+            let page = Page { url: String::new(), status: 200, content_type: "text/html".into(), body, is_cut: false };
+            let text = text_of(&page).unwrap();
+            assert!(text.len() <= 4 * page.body.len(), "{text}");
+            assert!(excerpt(&text, 3).chars().count() < MAX_CHARACTERS + 100);
+        }
+    }
+}
