@@ -19,7 +19,7 @@ use wasmtime::Engine;
 const GUEST_TARGET: &str = "wasm32-wasip2";
 const GUEST_PACKAGES: [&str; 4] = ["oda-adapter-*", "oda-profile-*", "oda-tool-*", "oda-checks"];
 const KEEPER: &str = "oda-keeper";
-const LINKER_SCRIPT: &str = "host/cold-code.ld";
+const LINKER_SCRIPT: &str = "host/hot-code.ld";
 const INPUTS: [&str; 7] = ["Cargo.lock", "Cargo.toml", LINKER_SCRIPT, "host/keeper", "plugins", "sdk-guest", "wit"];
 
 fn main() {

@@ -142,6 +142,7 @@ impl Agent {
     }
 }
 
+/// It follows the prompt, and small models answer whatever came last unless they are pointed back.
 fn runtime_context(agent: &Agent, mode: Mode) -> String {
     let access = match mode {
         Mode::ReadOnly => "you may read files but write none",
@@ -151,7 +152,7 @@ fn runtime_context(agent: &Agent, mode: Mode) -> String {
     let is_offline = mode != Mode::DangerFullAccess && !agent.agents.config.sandbox.network;
     let network = if is_offline { " Commands have no network." } else { "" };
     format!(
-        "<runtime-context>Working folder: {:?}. Access mode: {mode}; {access}.{network}</runtime-context>",
+        "Background: you work in {:?} under the access mode {mode}; {access}.{network} Now answer my request above.",
         agent.cwd
     )
 }

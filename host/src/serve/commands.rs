@@ -15,7 +15,7 @@ use oda_events::{
     command::{
         CancelSession, CloseSession, Command, ConfigureSession, DecideApproval, Envelope, Expect, HistoryPage,
         ListRoutes, ListSessions, Listen, OpenSession, ReadHistory, Receipt, ResolveFolder, ResolveRoute, Respond,
-        SendPrompt, SessionInfo, SessionPage, SessionSummary, Shutdown,
+        SendPrompt, SessionInfo, SessionPage, Shutdown,
     },
     event::AbortReason,
     to_json,
@@ -25,15 +25,13 @@ use serde_json::value::RawValue;
 use tokio::{task, time::timeout};
 use tokio_util::task::TaskTracker;
 
-use super::{listener::Listener, mailbox::Mailbox, turnstile::Turnstiles};
+use super::{listener::Listener, mailbox::Mailbox, pager::Pager, turnstile::Turnstiles};
 use crate::{
     agent::{Agent, Agents, real_folder},
     config::Grants,
     plugin::{Plugin, profile::Input},
-    session::Listed,
 };
 
-const SESSIONS_PER_PAGE: usize = 100;
 /// How long a shutdown waits for the commands that were sent before it.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -43,6 +41,7 @@ pub(super) struct Commands {
     mailbox: Rc<Mailbox>,
     turnstiles: Turnstiles,
     running: TaskTracker,
+    pager: Pager,
     /// The sessions that a profile without the grant `sessions` has created, and so may open again.
     created: RefCell<HashSet<Digest>>,
     listener: OnceCell<Listener>,
@@ -52,8 +51,8 @@ pub(super) struct Commands {
 
 impl Commands {
     pub(super) fn new(profile: Arc<Plugin>, agents: Rc<Agents>, mailbox: Rc<Mailbox>) -> Rc<Self> {
-        let (turnstiles, running, created, listener, is_signalled) = Default::default();
-        Rc::new(Self { profile, agents, mailbox, turnstiles, running, created, listener, is_signalled })
+        let (turnstiles, running, pager, created, listener, is_signalled) = Default::default();
+        Rc::new(Self { profile, agents, mailbox, turnstiles, running, pager, created, listener, is_signalled })
     }
 
     /// Starts a command in a task of its own, which puts the reply in the mailbox.
@@ -175,32 +174,9 @@ impl Commands {
         })
     }
 
-    async fn list(&self, ListSessions { cwd, cursor }: ListSessions) -> Result<SessionPage, Failure> {
+    async fn list(&self, request: ListSessions) -> Result<SessionPage, Failure> {
         self.require(self.grants().sessions, "list stored sessions", |grants| grants.sessions = true)?;
-        // A folder that is gone may still have sessions.
-        let cwd = cwd
-            .map(|cwd| real_folder(&cwd).or_else(|failure| if cwd.starts_with('/') { Ok(cwd) } else { Err(failure) }));
-        let (store, cwd) = (self.agents.store.clone(), cwd.transpose()?);
-        let list = move || {
-            let mut listing = store.list()?.in_folder(cwd);
-            if let Some(cursor) = cursor {
-                listing = listing
-                    .after(&cursor)
-                    .ok_or_else(|| invalid(format!("{cursor:.80} is not a cursor that a list gave")))?;
-            }
-            let mut readable =
-                listing.filter_map(|listed| listed.inspect_err(|failure| tracing::warn!("{}", failure.message)).ok());
-            let page: Vec<Listed> = readable.by_ref().take(SESSIONS_PER_PAGE).collect();
-            let next = readable.next().and(page.last()).map(Listed::cursor);
-            let summarise = |Listed { header, title, updated }| SessionSummary {
-                session_id: header.id,
-                cwd: header.cwd,
-                title,
-                updated_at: format!("{updated:.3}"),
-            };
-            Ok(SessionPage { sessions: page.into_iter().map(summarise).collect(), next })
-        };
-        task::spawn_blocking(list).await.map_err(|error| Failure::new(code::UNKNOWN, error))?
+        self.pager.page(&self.agents.store, request).await
     }
 
     fn decide(&self, DecideApproval { session_id, id, outcome }: DecideApproval) -> Result<(), Failure> {

@@ -9,6 +9,7 @@ pub mod console;
 mod flow;
 mod listener;
 mod mailbox;
+mod pager;
 mod stdin;
 mod stdout;
 mod turnstile;

@@ -29,7 +29,7 @@ use std::{
 pub use draft::Draft;
 pub use history::{BYTES_PER_TOKEN, Entry, History, estimate_tokens};
 pub use id::{SessionId, new_id};
-pub use listing::Listed;
+pub use listing::{Listed, Listing};
 pub use log::{Header, Log};
 use oda_events::{Failure, Kind, event::Event, to_json};
 use serde::Serialize;

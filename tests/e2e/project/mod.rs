@@ -1,3 +1,4 @@
 //! Rules about the repository itself.
 
 mod layers;
+mod usual_runs;
