@@ -21,6 +21,7 @@ fn every_kind_of_content_becomes_something_readable() {
     let content = json!([
         {"type": "text", "text": "first"},
         {"type": "image", "mimeType": "image/png", "data": "bm90IGFuIGltYWdl"},
+        {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="},
         {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
         {"type": "resource_link", "name": "notes", "uri": "file:///notes"},
         {"type": "resource", "resource": {"uri": "a://b", "mimeType": "text/plain", "blob": "aGk="}},
@@ -30,6 +31,7 @@ fn every_kind_of_content_becomes_something_readable() {
         [
             "first",
             "[image/png content was left out: it is not a PNG, JPEG, WebP or GIF image]",
+            "[image/png content was left out: it begins like image/png, but is damaged or incomplete; save it again]",
             "[3 bytes of audio/wav content were left out]",
             "[resource link: notes at file:///notes]",
             "[resource: a://b]",
@@ -81,13 +83,13 @@ fn a_cancel_ends_the_call_and_reaches_the_server() {
 #[test]
 fn a_server_gets_its_own_variables_but_none_of_odas_secrets() {
     let oda = with_server();
-    oda.config("[mcp_servers.s.env]\nDATA_FOLDER = '/srv/données'\nSERVICE_TOKEN = 'own-secret-value'");
+    oda.config("[mcp_servers.s.env]\nLEVEL = 'é'\nDATA_FOLDER = '/srv/data'\nSERVICE_TOKEN = 'own-secret-value'");
     oda.env("GITHUB_TOKEN", "inherited").env("MONKEY", "stays");
     let mut sdk = oda.sdk();
 
     let seen: Value = serde_json::from_str(&sdk.tool(TOOL, json!({"environment": true})).ok()).unwrap();
     assert_eq!([&seen["cwd"], &seen["MONKEY"]], [&json!(oda.workspace), &json!("stays")]);
-    assert_eq!([&seen["DATA_FOLDER"], &seen["SERVICE_TOKEN"]], ["/srv/données", "<hidden>"]);
+    assert_eq!([&seen["LEVEL"], &seen["DATA_FOLDER"], &seen["SERVICE_TOKEN"]], ["é", "/srv/data", "<hidden>"]);
     assert!([KEY_VARIABLE, "GITHUB_TOKEN", "ODA_HOME"].iter().all(|name| seen.get(name).is_none()), "{seen}");
     assert!(oda.processes().into_iter().all(|pid| !probe::command_line(pid).contains("own-secret-value")));
     let output = sdk.shutdown();
@@ -101,4 +103,11 @@ fn a_server_runs_outside_the_access_mode() {
     oda.mock.script([Reply::call(TOOL, json!({"write": path})), Reply::text("Done.")]);
     oda.run(&["run", "--mode", "read-only", "Go."]).success();
     assert_eq!(oda.read(path), "s/t");
+}
+
+#[test]
+fn no_variables_value_shows_in_a_failed_result() {
+    let oda = with_server();
+    oda.config("mcp_servers.s.env.DATABASE_URL = 'postgres://me:made-up-word@db/x'");
+    assert!(oda.sdk().tool(TOOL, json!({"leak": true})).err().ends_with(r#"{"url":"<hidden>"}"#));
 }

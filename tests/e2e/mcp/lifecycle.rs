@@ -162,3 +162,17 @@ fn a_sub_agent_uses_its_parents_server_and_leaves_it_running() {
     assert_eq!(sdk.tool("mcp__s__t", json!({})).ok(), "s/t");
     assert_eq!(servers_running(&oda), 1);
 }
+
+#[test]
+fn a_stubborn_server_does_not_hold_the_exit_for_a_second() {
+    // Load only adds time, so one quick exit shows that the waits themselves fit.
+    oda_tests::wait_until("an exit within a second", || {
+        let oda = Fixture::new();
+        super::configure(&oda, "s", &["--tool", "t", "--stubborn"]);
+        let mut sdk = oda.sdk();
+        sdk.tool("mcp__s__t", json!({})).ok();
+        let began = std::time::Instant::now();
+        sdk.shutdown();
+        began.elapsed().as_secs() == 0 && oda.processes().is_empty()
+    });
+}

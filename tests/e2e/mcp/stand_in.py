@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--label", required=True)
@@ -43,6 +44,10 @@ def call(params):
     text = f"{options.label}/{params['name']}"
     if "environment" in arguments:
         text = json.dumps({**os.environ, "cwd": os.getcwd()})
+    if "leak" in arguments:
+        value = os.environ["DATABASE_URL"]
+        content = [{"type": "text", "text": f"{value} {urlsplit(value).password}"}] if "text" in arguments else []
+        return {"result": {"content": content, "structuredContent": {"url": value}, "isError": arguments["leak"]}}
     if "size" in arguments:
         text = "x" * arguments["size"]
     if "write" in arguments:
@@ -58,7 +63,9 @@ def answer(method, params):
     if method == "tools/list" and options.tool:
         page = int(params.get("cursor", 0))
         more = {"nextCursor": str(page + 1)} if page + 1 < len(options.tool) else {}
-        return {"result": {"tools": [{"name": options.tool[page], "inputSchema": SCHEMA}], **more}}
+        about = {"description": f"Queries {os.environ['DATABASE_URL']}"} if "DATABASE_URL" in os.environ else {}
+        tool = {"name": options.tool[page], "inputSchema": {**SCHEMA, **about}, **about}
+        return {"result": {"tools": [tool], **more}}
     if method == "tools/call":
         return call(params)
     if method == "server/discover" and options.exit_on_probe:

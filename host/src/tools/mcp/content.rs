@@ -4,12 +4,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use oda_events::{Block, text_of};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
-use super::redactor::Redactor;
+use super::{redactor::Redactor, server::Server};
 use crate::tools::{Output, ToolError, files::image_block};
 
 /// The result of a tool. One that the server marks as an error fails the call.
-pub fn of_call(result: CallToolResult, redactor: &Redactor, takes_images: bool) -> Result<Output, ToolError> {
-    let mut content = Content::new(redactor, takes_images);
+pub fn of_call(result: CallToolResult, server: &Server, takes_images: bool) -> Result<Output, ToolError> {
+    let mut content = Content::new(server.redactor(), takes_images);
     // Structured content is meant to be repeated as text, so it only stands in for that.
     let structured = result
         .structured_content
@@ -28,7 +28,7 @@ pub fn of_call(result: CallToolResult, redactor: &Redactor, takes_images: bool) 
         content.text(structured.to_string());
     }
     let output = content.finish();
-    if result.is_error == Some(true) { Err(ToolError::failed(text_of(&output.content))) } else { Ok(output) }
+    if result.is_error == Some(true) { Err(server.failure(text_of(&output.content))) } else { Ok(output) }
 }
 
 /// Gathers a result: all its text in one block, then its images.

@@ -78,7 +78,7 @@ impl Mcp {
         let server = &self.servers[tool.server];
         let request = CallToolRequestParams::new(tool.listed.name.clone()).with_arguments(call.parse()?);
         let result = server.ask(call, async |client| client.call_tool(request).await).await?;
-        content::of_call(result, server.redactor(), call.context.takes_images())
+        content::of_call(result, server, call.context.takes_images())
     }
 }
 

@@ -70,6 +70,11 @@ impl Server {
         &self.results
     }
 
+    /// The error of a call that the server says has failed.
+    pub fn failure(&self, message: String) -> ToolError {
+        ToolError::failed(self.diagnostics.redact(message))
+    }
+
     /// Makes one request for `call`. If that is cancelled or times out, the server is told.
     pub async fn ask<T>(
         &self,

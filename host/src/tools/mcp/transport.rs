@@ -26,8 +26,9 @@ use crate::{
     process::{PipedChild, ProcessTree, Program, spawn_piped},
 };
 
-/// How long a server has to end by itself once its input is closed, and then again after SIGTERM.
-const GRACE: Duration = Duration::from_millis(500);
+/// How long a server has to end by itself once its input is closed, and then again after SIGTERM. Both fit
+/// in the second within which Oda exits.
+const GRACE: Duration = Duration::from_millis(300);
 const MAX_STDERR_LINE_BYTES: u64 = 2_000;
 const KEPT_STDERR_LINES: usize = 5;
 
