@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 
 use crate::config::{Config, looks_secret};
 
-
 /// The variables that a keeper, and so each program that it starts, is given.
 pub struct Environment(Vec<(OsString, OsString)>);
 

@@ -24,7 +24,6 @@ mod tree;
 
 pub use command::{Command, Stream};
 use environment::Environment;
-pub use environment::looks_secret;
 pub use keeper::run_helper_if_asked;
 pub use launcher::{LaunchError, Launcher};
 pub use limits::prepare_host;

@@ -89,7 +89,7 @@ fn a_server_gets_its_own_variables_but_none_of_odas_secrets() {
 
     let seen: Value = serde_json::from_str(&sdk.tool(TOOL, json!({"environment": true})).ok()).unwrap();
     assert_eq!([&seen["cwd"], &seen["MONKEY"]], [&json!(oda.workspace), &json!("stays")]);
-    assert_eq!([&seen["LEVEL"], &seen["DATA_FOLDER"], &seen["SERVICE_TOKEN"]], ["é", "/srv/data", "<hidden>"]);
+    assert_eq!([&seen["LEVEL"], &seen["DATA_FOLDER"], &seen["SERVICE_TOKEN"]], ["é", "<hidden>", "<hidden>"]);
     assert!([KEY_VARIABLE, "GITHUB_TOKEN", "ODA_HOME"].iter().all(|name| seen.get(name).is_none()), "{seen}");
     assert!(oda.processes().into_iter().all(|pid| !probe::command_line(pid).contains("own-secret-value")));
     let output = sdk.shutdown();
@@ -106,8 +106,14 @@ fn a_server_runs_outside_the_access_mode() {
 }
 
 #[test]
-fn no_variables_value_shows_in_a_failed_result() {
+fn no_variables_value_shows_in_a_result_an_error_or_a_description() {
     let oda = with_server();
-    oda.config("mcp_servers.s.env.DATABASE_URL = 'postgres://me:made-up-word@db/x'");
-    assert!(oda.sdk().tool(TOOL, json!({"leak": true})).err().ends_with(r#"{"url":"<hidden>"}"#));
+    oda.config(r#"mcp_servers.s.env.DATABASE_URL = 'postgres://me:made-up-word@db/"x"'"#);
+    let mut sdk = oda.sdk();
+    assert_eq!(sdk.tool(TOOL, json!({"leak": false, "text": true})).ok(), "<hidden> <hidden>");
+    assert_eq!(sdk.tool(TOOL, json!({"leak": false})).ok(), r#"{"url":"<hidden>"}"#);
+    assert!(sdk.tool(TOOL, json!({"leak": true, "text": true})).err().ends_with("<hidden> <hidden>"));
+    let (request, output) = (oda.mock.last_request().body.to_string(), sdk.shutdown());
+    assert!(request.contains("Queries <hidden>"));
+    assert!(![request, output.stdout, output.stderr, oda.read(oda.log_path(SESSION))].concat().contains("made-up"));
 }

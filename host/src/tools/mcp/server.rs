@@ -49,7 +49,8 @@ impl Server {
         let Declaration { name, endpoint } = declaration;
         let (diagnostics, results) = (Redactor::for_diagnostics(&endpoint), Redactor::for_results(&endpoint));
         let error = match outcome.transpose() {
-            Ok(Some((client, tools))) => {
+            Ok(Some((client, mut tools))) => {
+                tools.iter_mut().for_each(|tool| results.redact_tool(tool));
                 let (client, child) = (RwLock::new(client), Cell::new(child));
                 return Ok(Some((Self { name, client, child, diagnostics, results }, tools)));
             }
@@ -65,7 +66,7 @@ impl Server {
         &self.name
     }
 
-    /// Hides the server's credentials in its results.
+    /// Hides the server's variables and headers in its results.
     pub fn redactor(&self) -> &Redactor {
         &self.results
     }
