@@ -75,6 +75,13 @@ async fn a_failed_install_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_built_in_can_be_loaded_twice_at_once() {
+    let bench = Bench::new().await;
+    let _both = [bench.register("one", "responses").await.unwrap(), bench.register("two", "responses").await.unwrap()];
+    assert_eq!(bench.registry.snapshot().iter().count(), 2);
+}
+
+#[tokio::test]
 async fn the_names_of_commands_are_reserved() {
     let bench = Bench::new().await;
     assert!(matches!(bench.register("login", "script").await, Err(RegisterError::Reserved(_))));

@@ -116,6 +116,7 @@ fn find(deployment: &Deployment, name: &str) -> Result<Arc<Plugin>> {
     if let Some(plugin) = plugins.get(name).filter(|plugin| plugin.kind() == Kind::Profile) {
         return Ok(plugin.clone());
     }
+    ensure!(name != "headless", "`oda run` needs the profile \"headless\", which [plugins.headless] has turned off");
     let profiles: Vec<_> =
         plugins.iter().filter(|plugin| plugin.kind() == Kind::Profile).map(|plugin| plugin.name().as_str()).collect();
     bail!(

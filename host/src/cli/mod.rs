@@ -21,6 +21,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     arguments::{Cli, Command, Invocation},
@@ -63,6 +64,8 @@ fn block_on(work: impl Future<Output = Result<bool>>) -> Result<bool> {
 
 /// Says whether it succeeded. If not, and there is no error, that has been explained already.
 async fn run() -> Result<bool> {
+    // With a handler, a write past `ulimit -f` fails like one to a full disk, and does not kill the process.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)).context("cannot watch for signals")?);
     let arguments = env::args_os().skip(1).map(|argument| argument.into_string().ok()).collect::<Option<Vec<_>>>();
     let arguments = arguments.context("an argument is not UTF-8")?;
     if let Some(invocation) = Invocation::of_profile(&arguments) {

@@ -1,6 +1,10 @@
 //! The components that ship inside the binary, and the entries that they have by default.
 
-use std::ptr::NonNull;
+use std::{
+    collections::BTreeSet,
+    ptr::NonNull,
+    sync::{Mutex, PoisonError},
+};
 
 use oda_events::Mode;
 use rustix::mm::{MprotectFlags, mprotect};
@@ -70,11 +74,21 @@ pub(super) fn grants(name: &str) -> Grants {
 }
 
 impl BuiltIn {
-    /// Runs the code where it lies in the binary, so that its pages are shared and only read when needed.
+    /// The first load runs the code where it lies in the binary, so that its pages are shared and only
+    /// read when needed. Wasmtime knows code by its address, so any later one takes a copy.
     pub(super) fn load(&self, engine: &Engine) -> wasmtime::Result<Component> {
+        static LOADED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let is_first = LOADED.lock().unwrap_or_else(PoisonError::into_inner).insert(self.sha256);
+        let code = &self.precompiled.0;
         // SAFETY: The build script produced these bytes with this version of wasmtime. They are
-        // page-aligned, immutable, and live as long as the process.
-        unsafe { Component::deserialize_raw(engine, NonNull::from(&self.precompiled.0)) }
+        // page-aligned, never written, and live as long as the process.
+        unsafe {
+            if is_first {
+                Component::deserialize_raw(engine, NonNull::from(code))
+            } else {
+                Component::deserialize(engine, code)
+            }
+        }
     }
 }
 
@@ -93,11 +107,7 @@ impl CustomCodeMemory for InPlace {
     }
 
     fn unpublish_executable(&self, code: *const u8, length: usize) -> wasmtime::Result<()> {
-        // A built-in may be loaded more than once, so its pages stay as they are.
-        if ALL.iter().any(|built_in| built_in.precompiled.0.as_ptr_range().contains(&code)) {
-            return Ok(());
-        }
-        // SAFETY: Wasmtime owns these pages, and no longer runs code in them.
+        // SAFETY: Wasmtime passes the pages that it published, and no longer runs code in them.
         Ok(unsafe { mprotect(code.cast_mut().cast(), length, MprotectFlags::READ | MprotectFlags::WRITE) }?)
     }
 }

@@ -148,8 +148,6 @@ fn show(style: Style, text: &str) {
 
 fn watch_signals(commands: &Rc<Commands>, mailbox: &Rc<Mailbox>, leaving: &CancellationToken) -> io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // With a handler, a write past `ulimit -f` fails like one to a full disk, and does not kill the process.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let (commands, mailbox, leaving) = (commands.clone(), mailbox.clone(), leaving.clone());
     spawn_local(async move {
         loop {

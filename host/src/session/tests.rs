@@ -8,7 +8,9 @@ use oda_events::{
         AssistantMessage, InboxSpliced, SandboxMode, StepEnd, StepStart, ToolCalled, TurnEndReason, TurnStart,
         UserMessage,
     },
+    observation::ToolAdmitted,
     tool::ToolMeta,
+    update::ToolStarted,
 };
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
@@ -144,6 +146,9 @@ impl Place {
                         arguments: text.clone(),
                     };
                     let call = OpenCall { seq: Some(commit((&called).into()).await), ..call };
+                    let admitted = ToolAdmitted { call_id: call.id.clone(), name: call.name.clone(), allowed: true };
+                    session.observe(&admitted).await.unwrap();
+                    session.observe(&ToolStarted { call_id: admitted.call_id, name: admitted.name }).await.unwrap();
                     commit(call.result((turn, step), vec![Block::text(text)], None, ToolMeta::default())).await;
                 }
                 commit((&StepEnd { turn, step }).into()).await;

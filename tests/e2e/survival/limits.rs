@@ -39,6 +39,9 @@ fn a_cap_on_address_space_is_worked_within() {
 #[test]
 fn a_cap_on_file_size_fails_like_a_full_disk() {
     let (oda, session) = Fixture::with_stored_session();
+    // A component's memory image counts as a file too, so a cap below that stops the start.
+    check_explained(run_limited(&oda, "--fsize=1000", &["run", "More"]), &["File too large"]);
+    oda.run_with_stdin(&["run", "--session-id", &session], "word ".repeat(40_000)).success();
     let stored = fs::read(oda.log_path(&session)).unwrap();
     let output =
         run_limited(&oda, &format!("--fsize={}", stored.len() + 100), &["run", "--session-id", &session, "More"]);

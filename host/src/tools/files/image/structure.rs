@@ -1,8 +1,6 @@
 //! Walks the parts of an image file to its end marker, without decoding any pixels. Bytes after that marker are
 //! allowed, since cameras and editors leave some.
 
-use std::{array, sync::LazyLock};
-
 /// Gives the width and height of a file that has its format's signature, unless it is malformed.
 pub type Measure = fn(&[u8]) -> Option<(u32, u32)>;
 
@@ -11,7 +9,8 @@ pub fn png(bytes: &[u8]) -> Option<(u32, u32)> {
     loop {
         let length = rest.big_endian(4)? as usize;
         let chunk = rest.take(length.checked_add(4)?)?;
-        if rest.big_endian(4)? != checksum(chunk) {
+        // Decoders forgive a bad checksum on an optional chunk, whose name starts in lower case.
+        if rest.big_endian(4)? != crc32fast::hash(chunk) && chunk.first()?.is_ascii_uppercase() {
             return None;
         }
         let mut body = Reader(chunk);
@@ -100,15 +99,6 @@ pub fn webp(bytes: &[u8]) -> Option<(u32, u32)> {
         }
     }
     picture.map(|size| canvas.unwrap_or(size))
-}
-
-/// PNG's CRC-32.
-fn checksum(bytes: &[u8]) -> u32 {
-    static TABLE: LazyLock<[u32; 256]> = LazyLock::new(|| {
-        array::from_fn(|byte| (0..8).fold(byte as u32, |sum, _| (sum >> 1) ^ ((sum & 1) * 0xedb8_8320)))
-    });
-    let table = &*TABLE;
-    !bytes.iter().fold(!0, |sum: u32, byte| table[usize::from(sum as u8 ^ byte)] ^ (sum >> 8))
 }
 
 /// What is left to read.
