@@ -22,6 +22,7 @@ impl Dice {
     }
 
     /// Changes a byte, or drops, repeats or moves a line.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn damage_line(&mut self, mut body: Vec<u8>) -> Vec<u8> {
         let mut lines: Vec<&[u8]> = body.split_inclusive(|byte| *byte == b'\n').collect();
         let (from, to) = (self.below(lines.len()), self.below(lines.len()));
