@@ -6,7 +6,7 @@ use oda_tests::{SESSION, probe};
 use serde_json::{Value, json};
 
 use crate::report::{Table, ms, rate, size};
-use crate::rig::{Rig, Scale, median, peak, run, timed, turn};
+use crate::rig::{Rig, Scale, median, on_path, peak, run, timed, turn};
 
 /// Its output differs from its text, so that a terminal's echo of the input proves nothing.
 const ECHO: &str = "echo $((6 * 7))nd";
@@ -15,7 +15,9 @@ const ECHOED: &str = "42nd";
 pub fn confinement(scale: Scale) {
     let table = Table::new(["mode", "first command", "later commands"]);
     let rig = Rig::new();
-    let bare = median((0..scale.many()).map(|_| run(rig.program("bash").args(["-c", ECHO])).0));
+    let bare = median(
+        (0..scale.many()).map(|_| run(rig.program(on_path("bash").expect("bash is installed")).args(["-c", ECHO])).0),
+    );
     table.row([&"`bash -c` without Oda", &"", &ms(bare)]);
     for (label, settings) in [
         ("danger-full-access", "mode = 'danger-full-access'"),

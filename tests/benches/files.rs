@@ -8,7 +8,7 @@ use oda_tests::{Reply, Sdk};
 use serde_json::{Value, json};
 
 use crate::report::{Table, ms, size};
-use crate::rig::{Rig, Scale, median, peak, prose, run, turn};
+use crate::rig::{Rig, Scale, median, on_path, peak, prose, run, turn};
 
 const NEEDLE: &str = "needle_7f3a";
 const PATTERN: &str = r"needle_\w+";
@@ -100,8 +100,6 @@ fn refusal(rig: &Rig, sdk: &mut Sdk<'_>, path: &str) -> Vec<(&'static str, Durat
 
 /// The time that ripgrep takes for the same search, its start included.
 fn ripgrep(rig: &Rig, scale: Scale, arguments: &[&str]) -> String {
-    if rig.program("rg").arg("--version").output().is_err() {
-        return "not installed".to_owned();
-    }
-    ms(median((0..scale.few()).map(|_| run(rig.program("rg").arg("--line-number").args(arguments).arg(".")).0)))
+    let Some(rg) = on_path("rg") else { return "not installed".to_owned() };
+    ms(median((0..scale.few()).map(|_| run(rig.program(&rg).arg("--line-number").args(arguments).arg(".")).0)))
 }

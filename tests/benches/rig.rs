@@ -137,6 +137,11 @@ pub fn run(command: &mut Command) -> (Duration, Output) {
     (time, Output { status: output.status, stdout, stderr }.success())
 }
 
+/// A program's full path. Given a bare name, `Command` forks, and copying this process takes longer than the program.
+pub fn on_path(name: &str) -> Option<std::path::PathBuf> {
+    std::env::split_paths(&oda_tests::programs::path()).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
 /// Times `work`.
 pub fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
     let start = Instant::now();
