@@ -228,7 +228,8 @@ impl Fixture {
     pub fn session_ids(&self) -> Vec<String> {
         let entries = fs::read_dir(self.home.join("sessions")).into_iter().flatten().flatten();
         let mut ids: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        ids.retain(|id| self.log_path(id).exists());
+        // A kill can leave the empty file of a session that never began.
+        ids.retain(|id| self.log_path(id).metadata().is_ok_and(|log| log.len() > 0));
         ids.sort();
         ids
     }

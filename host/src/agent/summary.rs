@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Conversation, Finished, Reply, Setback},
-    session::{BYTES_PER_TOKEN, Entry, new_id},
+    session::{BYTES_PER_TOKEN, Entry, estimate_tokens, new_id},
     tools::clip,
 };
 
@@ -47,7 +47,9 @@ impl Turn<'_> {
                     return Ok(match text_of(&content).trim() {
                         "" => Err(Failure::new(code::EMPTY_RESPONSE, "the model's summary was empty")),
                         // Reasoning has used up the cap, and a stub must not stand in for the conversation.
-                        text if cut_off && text.len() < half / 2 => {
+                        text if cut_off
+                            && estimate_tokens(text) < self.summary_cap(room).min(room.summary_tokens()) / 4 =>
+                        {
                             Err(Failure::new(code::EMPTY_RESPONSE, "the model's summary was cut off"))
                         }
                         text => Ok((clip(text, half, half, |_| "[...]".to_owned()), usage)),
@@ -67,16 +69,19 @@ impl Turn<'_> {
         }
     }
 
+    /// Reasoning counts against the cap too, so it is well above the summary's own length, unless the route's is lower.
+    fn summary_cap(&self, room: Room) -> u64 {
+        let cap = (room.summary_tokens() * 4).min(room.threshold / 4).max(256);
+        self.model.route().max_tokens.map_or(cap, |own| own.min(cap))
+    }
+
     async fn ask_for_summary(&self, transcript: &str, room: Room) -> Result<Result<Finished, Setback>, Ended> {
         let words = room.summary_tokens() / 2;
         let text = format!("<transcript>\n{transcript}\n</transcript>\n\n{TASK} {words} words.");
         let message =
             to_json(&Message::new(new_id(), Role::User, vec![Block::Text { text }], Source::new(source::USER)));
         let settings = self.model.settings(self.agent.session.id(), SYSTEM, Vec::new());
-        // Reasoning counts against the cap too, so it is well above the summary's own length.
-        let cap = (room.summary_tokens() * 4).min(room.threshold / 4).max(256);
-        let settings =
-            AdapterSettings { max_tokens: Some(settings.max_tokens.map_or(cap, |own| own.min(cap))), ..settings };
+        let settings = AdapterSettings { max_tokens: Some(self.summary_cap(room)), ..settings };
 
         let prepare = async {
             let mut conversation =

@@ -174,6 +174,19 @@ fn a_summary_that_fails_or_is_a_stub_replaces_nothing_and_is_asked_for_once_a_tu
 }
 
 #[test]
+fn a_summary_that_fills_a_low_output_cap_is_accepted() {
+    let oda = Fixture::new();
+    oda.config(&format!("providers.mock.models.model = {{ context_window = {WINDOW}, max_output_tokens = 100 }}"));
+    oda.mock.respond(|request| match request.replies() {
+        _ if request.asks_for_summary() => Reply::text(SUMMARY.repeat(13)).finish(Finish::MaxTokens),
+        ..10 if !request.mentions(SUMMARY) => Reply::text("word ".repeat(800)).and_call("job_list", json!({})),
+        _ => Reply::text(Task::ANSWER),
+    });
+    let events = oda.sdk().prompt("s", "Work");
+    assert_eq!((events.answer().as_str(), events.all("compaction/summary").len()), (Task::ANSWER, 1));
+}
+
+#[test]
 fn a_prompt_larger_than_the_window_does_not_wedge_the_session() {
     let oda = Fixture::new();
     narrow_window(&oda, PROVIDER);
